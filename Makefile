@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+READY := $(VENV)/.ready
+
+.PHONY: install demo test check bench
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/alkit fit --strategy vr_filter
+
+test: $(READY)
+	$(BIN)/pytest -q -n 2
+
+# mypy has to see the four folders as the one package that they install as.
+check: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf .typecheck/alkit && mkdir -p .typecheck/alkit
+	ln -s $(abspath $(wildcard alkit/*) strategies datamodules conf) .typecheck/alkit/
+	cd .typecheck && $(BIN)/mypy --config-file ../pyproject.toml alkit
+
+bench: $(READY)
+	$(BIN)/python benchmarks/training.py

@@ -1,0 +1,75 @@
+"""The `alkit` command. Each subcommand is a module, imported only when it is the one that runs."""
+
+import errno
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from alkit.errors import AlkitError, suggestion
+
+COMMANDS = {
+    "Experiments": {
+        "fit": "run active learning on a benchmark",
+        "pretrain": "only pre-train the backbone with SimCLR",
+        "propose": "write the candidates that TBU's proxy proposes",
+        "compare": "run several strategies over several seeds",
+        "report": "turn run folders into a table, a CSV file and an HTML page",
+        "strategies": "list the installed strategies, datamodules and presets",
+    },
+    "Labeling your own images": {
+        "init": "start a project on a folder of images",
+        "query": "train, and write the next batch to label",
+        "label": "label in the browser",
+        "teach": "import answers from a file",
+        "status": "show counts, an accuracy estimate and doubtful labels",
+        "update": "add classes, or point to a moved image folder",
+        "predict": "classify a folder of images",
+        "export": "write the labels or the model",
+    },
+}
+_REMEDIES = {
+    errno.ENOSPC: "Free some space and repeat the command; what was committed is kept.",
+    errno.EDQUOT: "Free some space and repeat the command; what was committed is kept.",
+    errno.EROFS: "Choose a folder that you can write to.",
+    errno.EACCES: "Check the permissions, or choose another folder.",
+}
+
+
+def usage() -> str:
+    lines = ["usage: alkit COMMAND [options]", "", "Open-set active learning for image classification."]
+    for group, commands in COMMANDS.items():
+        lines += ["", f"{group}:", *(f"  {name:<12}{purpose}" for name, purpose in commands.items())]
+    return "\n".join([*lines, "", "Try `alkit fit --strategy vr_filter`, or `alkit COMMAND --help`."])
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 for a mistake that the user can put right."""
+    command, *rest = (sys.argv[1:] if args is None else args) or ["--help"]
+    known = [name for commands in COMMANDS.values() for name in commands]
+    try:
+        if command in ("-h", "--help"):
+            print(usage())
+        elif command == "--version":
+            print("alkit", import_module("importlib.metadata").version("alkit"))
+        elif command in known:
+            import_module(f"alkit.cli.{command}").run(rest)
+        else:
+            raise AlkitError(f"Unknown command '{command}'. {suggestion(command, known)}")
+    except AlkitError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        return _fail(f"{error.strerror or error}{where}. {_REMEDIES.get(error.errno or 0, '')}".strip())
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command continues from the last commit.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return 2

@@ -1,0 +1,70 @@
+"""What the user sees while alkit works: bars on a terminal, a plain log anywhere else."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+_console = Console(markup=False, highlight=False, emoji=False)
+_bars: list[Progress] = []
+
+
+def set_quiet(quiet: bool) -> None:
+    """Silence this process; all ranks but the first do."""
+    _console.quiet = quiet
+
+
+def say(message: str) -> None:
+    _console.print(message, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    if not _console.quiet:
+        print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    grid = Table(box=box.SIMPLE_HEAD if _console.is_terminal else None, pad_edge=False)
+    for number, title in enumerate(header):
+        grid.add_column(Text(title), justify="right" if number else "left")
+    for row in rows:
+        grid.add_row(*(Text(str(cell)) for cell in row))
+    if not _console.is_terminal:
+        _console.width = 200  # A log has no edge to wrap at.
+    _console.print(grid)
+
+
+@contextmanager
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """A bar with the time left, below any that are open. Yields a function that advances it."""
+    if not _console.is_terminal or _console.quiet:
+        yield lambda steps: None
+        return
+    outermost = not _bars
+    if outermost:
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        _bars.append(
+            Progress(
+                *columns,
+                TimeRemainingColumn(),
+                console=_console,
+                transient=True,
+                refresh_per_second=4,
+                speed_estimate_period=86_400,  # A round can take hours.
+            )
+        )
+        _bars[0].start()
+    bars = _bars[0]
+    task = bars.add_task(title, total=total, completed=done)
+    bars.advance(task, 0)  # The first sample, so that one finished step already gives an estimate.
+    try:
+        yield lambda steps: bars.advance(task, steps)
+    finally:
+        bars.remove_task(task)
+        if outermost:
+            _bars.pop().stop()

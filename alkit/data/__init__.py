@@ -1,0 +1,1 @@
+"""Reading, splitting, storing and augmenting images."""

@@ -1,0 +1,35 @@
+"""Public data sets: where they are kept, and what to say when one cannot be fetched."""
+
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from alkit import console
+from alkit.errors import AlkitError
+from alkit.files import cache_folder
+
+
+def data_root(root: str | None, name: str) -> Path:
+    return Path(root).expanduser() if root else cache_folder("data") / name
+
+
+def fetch(root: Path, present: Callable[[], bool], download: Callable[[], object], by_hand: str) -> None:
+    """Download a data set unless it is there. `by_hand` says which files to put where."""
+    if present():
+        return
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(root / ".download.lock"):  # Jobs of an array start together.
+        if present():
+            return
+        console.say(f"Downloading into {root}.")
+        timeout = socket.getdefaulttimeout()
+        socket.setdefaulttimeout(60)  # A compute node's firewall may never answer.
+        try:
+            download()
+        except (OSError, RuntimeError) as error:
+            reason = " ".join(str(error).split())[:200]
+            raise AlkitError(f"The download failed ({reason}). To do it by hand, {by_hand}") from error
+        finally:
+            socket.setdefaulttimeout(timeout)

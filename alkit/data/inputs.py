@@ -1,0 +1,165 @@
+"""What a data source hands over: image files, image arrays or feature vectors."""
+
+import hashlib
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from alkit.data.folders import cores, stamp
+from alkit.data.images import BadImage, open_image, square
+from alkit.errors import AlkitError
+from alkit.seeds import hash_each
+
+Rows = NDArray[np.int64]
+
+
+class Inputs(ABC):
+    """Images that have not been decoded or resized yet, or feature vectors."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """(side, side, channels) of an image when no size is asked for, or (D,) of a feature vector."""
+
+    @abstractmethod
+    def take(self, rows: Rows) -> "Inputs": ...
+
+    @abstractmethod
+    def read(self, side: int, resample: str = "bilinear") -> NDArray[np.uint8]:
+        """All images as [N, side, side, channels]."""
+
+    @abstractmethod
+    def keys(self) -> NDArray[np.int64]:
+        """For each image, a hash that changes when the image does."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.keys().tobytes()).hexdigest()[:20]
+
+    @property
+    def are_features(self) -> bool:
+        return len(self.shape) == 1
+
+
+@dataclass(eq=False)
+class ArrayInputs(Inputs):
+    array: NDArray[Any]
+    """uint8 images [N, H, W, 1 or 3], or float features [N, D]."""
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.array.ndim == 2:
+            return self.array.shape[1:]
+        side = min(self.array.shape[1:3])
+        return side, side, self.array.shape[3]
+
+    def take(self, rows: Rows) -> "ArrayInputs":
+        whole = len(rows) == len(self) and bool((np.diff(rows) == 1).all())
+        return self if whole else ArrayInputs(self.array[rows])
+
+    def read(self, side: int, resample: str = "bilinear") -> NDArray[np.uint8]:
+        if self.array.shape[1:3] == (side, side):
+            return self.array
+        images = self.array[..., 0] if self.array.shape[3] == 1 else self.array
+        return np.stack([square(Image.fromarray(image), side, resample) for image in images])
+
+    def keys(self) -> NDArray[np.int64]:
+        return hash_each((row.tobytes() for row in self.array), salt=str(self.array.shape[1:]))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        content = hashlib.sha256(f"{self.array.shape}{self.array.dtype}".encode())
+        content.update(np.ascontiguousarray(self.array).reshape(-1).view(np.uint8).data)
+        return content.hexdigest()[:20]
+
+
+@dataclass(eq=False)
+class FileInputs(Inputs):
+    root: Path
+    paths: Sequence[str]
+    side: int
+    """The side to decode at when no size is asked for."""
+    digests: Sequence[str] | None = None
+    """Content hashes. Without them a file is known by its path, size and time of change."""
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.side, self.side, 3
+
+    def take(self, rows: Rows) -> "FileInputs":
+        digests = None if self.digests is None else [self.digests[row] for row in rows]
+        return FileInputs(self.root, [self.paths[row] for row in rows], self.side, digests)
+
+    def read(self, side: int, resample: str = "bilinear") -> NDArray[np.uint8]:
+        def decode(path: str) -> NDArray[np.uint8]:
+            try:
+                return square(open_image(self.root / path, side), side, resample)
+            except BadImage as error:
+                raise AlkitError(f"Cannot read {self.root / path}: {error}. Replace or remove it.") from error
+
+        with ThreadPoolExecutor(cores()) as threads:  # Pillow releases the GIL while it decodes.
+            return np.stack(list(threads.map(decode, self.paths)))
+
+    def keys(self) -> NDArray[np.int64]:
+        names = self.digests or [f"{path}:{stamp(os.path.join(self.root, path))}" for path in self.paths]
+        return hash_each(name.encode() for name in names)
+
+
+def usual_side(root: Path, paths: Sequence[str], most: int = 64) -> int:
+    """The median shorter side of a sample of the files, capped at a size that a CPU can train on."""
+    sample = paths[:: max(1, len(paths) // 9)]
+    return max(8, min(most, int(np.median([min(open_image(root / path, most).size) for path in sample]))))
+
+
+def from_array(array: NDArray[Any], name: str, white: float | None = None) -> ArrayInputs:
+    """Check an array of features [N, D] or of images in any usual layout.
+
+    Args:
+        array: The data.
+        name: What to call it in an error.
+        white: The value of a white pixel. Default: 1 or 255, whichever fits.
+    """
+    if array.dtype.kind not in "biuf" or array.ndim not in (2, 3, 4) or not array.size:
+        raise AlkitError(
+            f"{name} must hold numbers, as features [N, D] or images [N, H, W] or [N, H, W, C]; "
+            f"got {array.dtype} of shape {array.shape}."
+        )
+    if array.dtype.kind == "f" and not all(
+        np.isfinite(array[start : start + 4096]).all() for start in range(0, len(array), 4096)
+    ):
+        raise AlkitError(f"{name} contains NaN or infinite values.")
+    if array.ndim == 2:
+        return ArrayInputs(array if array.dtype in (np.float16, np.float32) else array.astype(np.float32))
+    if array.ndim == 3:
+        array = array[..., None]
+    elif array.shape[3] not in (1, 3):
+        if array.shape[1] not in (1, 3):
+            raise AlkitError(f"{name} must have 1 or 3 channels, got shape {array.shape}.")
+        array = array.transpose(0, 2, 3, 1)
+    if array.dtype != np.uint8:
+        white = white or (1 if array.max() <= 1 else 255)
+        if array.min() < 0 or array.max() > white:
+            raise AlkitError(
+                f"The pixels of {name} must lie in [0, 1] or [0, 255], but run from {array.min():g} "
+                f"to {array.max():g}. Pass images that have not been normalised."
+            )
+        array = (array * (255 / white)).round().astype(np.uint8)
+    return ArrayInputs(np.ascontiguousarray(array))

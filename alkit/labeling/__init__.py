@@ -1,0 +1,1 @@
+"""Projects: the loop with a person as its oracle."""

@@ -1,0 +1,64 @@
+"""An ensemble of networks, trained supervised and then on its own pseudo-labels.
+
+Stojnić, Laskar and Tolias, "Training Ensembles with Inliers and Outliers for Semi-supervised Active
+Learning", WACV 2024.
+"""
+
+from copy import deepcopy
+
+from torch import Tensor
+
+from alkit.errors import AlkitError
+from alkit.learners.base import Learner, pseudo_labels
+from alkit.models.network import Blueprint, Network
+from alkit.models.predictor import Members
+from alkit.registry import import_path
+from alkit.round import Round
+from alkit.training.objective import AuxLoss, Classification
+
+
+class Ensemble(Learner):
+    trains_aux_loss = True
+
+    def fit(self, round: Round) -> Members:
+        workshop, options = round.workshop, self.options
+        # All members start alike; they differ in shuffling and augmentation alone.
+        start = round.network(round.num_classes + round.outlier_class, "ensemble")
+        aux = round.build(self._aux_loss, start.encoder.stage_dims)
+        members = [Classification(deepcopy(start), deepcopy(aux)) for _ in range(self.members(round))]
+        networks = [member.network for member in members]
+        labeled = round.trainable.stream()
+        with workshop.timed("supervised"):
+            workshop.train(members, [labeled], options.train, "supervised")
+        taught = None
+        if self.wants_semi(round):
+            with workshop.timed("pseudo_labels"):
+                taught = pseudo_labels(round.through(Members(networks)).pool.probs, options.pseudo_weights)
+            with workshop.timed("semi"):
+                pool = round.pool.stream(taught.targets, taught.weights)
+                workshop.train(members, [pool, labeled], options.semi_train, "semi-supervised")
+        predictor = Members(networks, members[0].aux)
+        predictor.pseudo_labels = taught
+        return predictor
+
+    def _aux_loss(self, stage_dims: list[int]) -> AuxLoss | None:
+        if self.options.aux_loss in (None, "none"):
+            return None
+        found = import_path(self.options.aux_loss or "")
+        if not (isinstance(found, type) and issubclass(found, AuxLoss)):
+            raise AlkitError(
+                f"model.aux_loss must be the class path of an AuxLoss, got {self.options.aux_loss}."
+            )
+        return found(stage_dims)
+
+    def restore(self, state: dict[str, Tensor], blueprint: Blueprint) -> Members:
+        heads = [
+            bias
+            for name, bias in state.items()
+            if name.startswith("networks.") and name.split(".")[2:] == ["head", "bias"]
+        ]
+        predictor = Members([Network(blueprint.build(), len(bias)) for bias in heads])
+        predictor.load_state_dict(
+            {name: value for name, value in state.items() if not name.startswith("aux.")}
+        )
+        return predictor

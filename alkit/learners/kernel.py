@@ -1,0 +1,1 @@
+from alkit.learners.heads import Heads as KernelRidge

@@ -1,0 +1,69 @@
+"""One round: train, choose, and show the answers. Experiments and labeling projects both run on it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from torch import Tensor
+
+from alkit import seeds
+from alkit.learners import learner_class
+from alkit.loop.pool import Pool
+from alkit.models.predictor import Predictor
+from alkit.round import Answers, Round, View, refuse
+from alkit.strategy import Strategy, pick, pick_filtered
+from alkit.training.frontend import Frontend
+from alkit.training.workshop import Workshop
+
+
+class Controller:
+    def __init__(
+        self, strategy: Strategy, frontend: Frontend, pool: Pool, num_classes: int, seed: int, filter: bool
+    ) -> None:
+        self.strategy, self.frontend, self.pool = strategy, frontend, pool
+        self.num_classes, self.seed, self.filter = num_classes, seed, filter
+        self.options = frontend.options
+        self.learner = learner_class(self.options.learner or "")(self.options)
+        self.workshop = Workshop(frontend.engine, *frontend.prepare(), self.options, seed)
+
+    def open(self, index: int, scratch: Path | None = None) -> Round:
+        """A round before its model is trained."""
+        pool, workshop = self.pool, self.workshop.for_round(index, scratch)
+        unlabeled, labeled = pool.unlabeled, pool.labeled
+        targets = pool.targets[labeled].to(workshop.engine.device)
+        return Round(
+            index,
+            self.num_classes,
+            bool(self.options.outlier_class),
+            View(unlabeled, pool.keys[unlabeled], refuse),
+            View(labeled, pool.keys[labeled], refuse, {"targets": targets}),
+            seeds.generator(self.seed, index, "learn"),
+            lambda: workshop,
+        )
+
+    def train(self, index: int, scratch: Path | None = None) -> tuple[Round, Predictor]:
+        round = self.open(index, scratch)
+        predictor = self.learner.fit(round)
+        # A generator of its own, so that a strategy's draws do not depend on how many the learner made.
+        return replace(
+            round.through(predictor), generator=seeds.generator(self.seed, index, "select")
+        ), predictor
+
+    def choose(self, round: Round, budget: int) -> Tensor:
+        """The positions of the next batch. Rank 0's picks and strategy state win."""
+        ranks = self.workshop.engine.ranks
+        with round.workshop.timed("select"), seeds.seeded(self.seed, round.index, "global"):
+            picks = (pick_filtered if self.filter else pick)(self.strategy, round, budget)
+        self._agree()
+        return ranks.broadcast(picks)
+
+    def reveal(self, index: int, keys: Tensor, targets: Tensor) -> None:
+        """Show the strategy the answers to its picks of a round."""
+        self.strategy.observe(
+            Answers(keys, targets, self.num_classes, seeds.generator(self.seed, index, "observe"))
+        )
+        self._agree()
+
+    def _agree(self) -> None:
+        ranks = self.workshop.engine.ranks
+        if ranks.world > 1:
+            self.strategy.load_state_dict(ranks.broadcast(self.strategy.state_dict()))

@@ -1,0 +1,42 @@
+"""Who is labeled, with what, and since when."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from alkit.data.inputs import Rows
+from alkit.seeds import hash_each
+
+UNLABELED, WITHHELD = -1, -2
+
+
+class Pool:
+    """The state of each row of the training store. It never holds a label that was not asked for."""
+
+    def __init__(self, ids: Sequence[str], seed: int, queryable: Rows) -> None:
+        self.ids = ids
+        self.keys = torch.from_numpy(hash_each((image.encode() for image in ids), salt=f"{seed}/"))
+        # Rounds list images in the order of their seeded keys, so a source's order (by class, by time)
+        # cannot reach a strategy, whichever way it breaks ties.
+        self._order = self.keys.argsort()
+        self.since = torch.full((len(ids),), WITHHELD)
+        """The first round that trained on each row."""
+        self.since[torch.from_numpy(queryable)] = UNLABELED
+        self.targets = torch.full((len(ids),), -1)
+
+    @property
+    def labeled(self) -> Tensor:
+        return self._order[self.since[self._order] >= 0]
+
+    @property
+    def unlabeled(self) -> Tensor:
+        return self._order[self.since[self._order] == UNLABELED]
+
+    def add(self, rows: ArrayLike, targets: ArrayLike, round: int) -> None:
+        where = torch.from_numpy(np.array(rows, np.int64))
+        if (self.since[where] >= 0).any():
+            raise ValueError("An image cannot be labeled twice.")
+        self.since[where], self.targets[where] = round, torch.from_numpy(np.array(targets, np.int64))

@@ -1,0 +1,103 @@
+"""The model file of a run or project, and the classifier that it loads as."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from alkit import tensor_files
+from alkit.data.inputs import ArrayInputs, Inputs, from_array
+from alkit.errors import AlkitError
+from alkit.learners import learner_class
+from alkit.loop.controller import Controller
+from alkit.models.network import Blueprint
+from alkit.models.predictor import Predictor
+from alkit.options import ModelOptions, Pretraining, updated
+from alkit.run_folder import refuse_newer
+from alkit.training.engine import Engine
+from alkit.training.frontend import Frontend
+
+FORMAT = 1
+
+
+def save_model(path: Path, controller: Controller, predictor: Predictor, classes: list[str]) -> None:
+    frontend = controller.frontend
+    content = {
+        "format": FORMAT,
+        "classes": classes,
+        "options": asdict(replace(controller.options, weights=None, pretrain=Pretraining())),
+        "shape": list(frontend.train.shape),
+        "extractor": None if frontend.train.are_features else frontend.own_weights,
+        "blueprint": asdict(replace(controller.workshop.blueprint, weights=None)),
+        "predictor": {name: value.cpu() for name, value in predictor.state_dict().items()},
+    }
+    tensor_files.save(path, content)
+
+
+class Classifier(nn.Module):
+    """A trained model with its backbone. Columns are `classes`, then 'outlier' if `outlier_class`."""
+
+    def __init__(self, content: dict[str, Any], device: torch.device) -> None:
+        super().__init__()
+        options = updated(ModelOptions(), content["options"])
+        self.classes: list[str] = content["classes"]
+        self.outlier_class = bool(options.outlier_class)
+        source = ArrayInputs(np.empty((0, *content["shape"]), np.uint8))
+        self.frontend = Frontend(options, source, Engine(device), content["extractor"])
+        learner = learner_class(options.learner or "")(options)
+        self.predictor = learner.restore(content["predictor"], Blueprint(**content["blueprint"]))
+        self.extractor = (
+            self.frontend.extractor if options.frozen and not source.are_features else nn.Identity()
+        )
+        self.to(device).eval()
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """What `forward` takes: (channels, size, size) in [0, 1], or (D,)."""
+        source = self.frontend.train
+        return (
+            source.shape if source.are_features else (source.shape[2], self.frontend.size, self.frontend.size)
+        )
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The mean of the members' probabilities [n, C]."""
+        return self._probs(self.extractor(inputs))
+
+    def _probs(self, inputs: Tensor) -> Tensor:
+        return self.predictor(inputs)[0].softmax(-1).mean(1)
+
+    def predict(self, inputs: Inputs | NDArray[Any]) -> Tensor:
+        """Probabilities [N, C] for files, or for an array of images of any size, or of features."""
+        inputs = inputs if isinstance(inputs, Inputs) else from_array(inputs, "The input")
+        source = self.frontend.train
+        if inputs.are_features != source.are_features or (
+            source.are_features and inputs.shape != source.shape
+        ):
+            kind = f"feature vectors of length {source.shape[0]}" if source.are_features else "images"
+            raise AlkitError(f"This model was trained on {kind}, and can predict only on those.")
+        store = self.frontend.store(inputs)
+        return self.frontend.engine.map(
+            lambda batch: [self._probs(self.prepare(batch))], store, torch.arange(len(store))
+        )[0].cpu()
+
+    def prepare(self, batch: Tensor) -> Tensor:
+        """A store's batch as the predictor's input, with as many channels as it was trained on."""
+        batch = self.frontend.views.plain(batch)
+        if batch.ndim == 4 and batch.shape[1] != self.input_shape[0]:
+            batch = batch.mean(1, keepdim=True).expand(-1, self.input_shape[0], -1, -1)
+        return batch
+
+
+def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifier:
+    """Load the model of a run folder, of a project, or in an exported file."""
+    path = Path(path).expanduser()
+    path = path / "model.pt" if path.is_dir() else path
+    content = tensor_files.load(path)
+    if not (isinstance(content, dict) and {"format", "predictor"} <= content.keys()):
+        raise AlkitError(f"{path} is not a model saved by alkit.")
+    refuse_newer(f"The model {path}", content["format"], FORMAT)
+    return Classifier(content, torch.device(device))

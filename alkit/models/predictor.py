@@ -1,0 +1,54 @@
+"""What a learner returns: a trained model that gives logits and features."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from alkit.models.network import Network, folded
+
+Run = Callable[[Callable[[Tensor], Sequence[Tensor]], Tensor], list[Tensor]]
+
+
+@dataclass
+class PseudoLabels:
+    """A target and a weight for each pool image."""
+
+    targets: Tensor
+    weights: Tensor
+
+
+class Predictor(nn.Module, ABC):
+    pseudo_labels: PseudoLabels | None = None
+    """What the semi-supervised phase was taught, for the run's diagnostics."""
+
+    @abstractmethod
+    def forward(self, inputs: Tensor) -> Sequence[Tensor]:
+        """Logits [n, members, classes], member 0's features [n, D], and its auxiliary output [n] if it has one."""
+
+    def read(self, name: str, rows: Tensor, run: Run) -> dict[str, Tensor]:
+        """`name` for rows of the training store, with whatever else comes for free."""
+        logits, *others = run(self, rows)
+        return {"logits": logits.transpose(0, 1), **dict(zip(("features", "aux"), others))}
+
+
+class Members(Predictor):
+    """Networks that all see each batch, so that it is read once."""
+
+    def __init__(self, networks: Sequence[Network], aux: nn.Module | None = None) -> None:
+        super().__init__()
+        self.networks, self.aux = nn.ModuleList(networks), aux
+        self.eval()
+
+    @cached_property
+    def _folded(self) -> list[nn.Module]:
+        return [folded(network) for network in self.networks]
+
+    def forward(self, inputs: Tensor) -> Sequence[Tensor]:
+        stages: list[Tensor] = []
+        first, features = self._folded[0](inputs, None if self.aux is None else stages)
+        logits = torch.stack([first, *(network(inputs)[0] for network in self._folded[1:])], 1)
+        return (logits, features) if self.aux is None else (logits, features, self.aux(stages))

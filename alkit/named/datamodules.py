@@ -1,0 +1,9 @@
+"""Every installed plugin of the group alkit.datamodules, under its short name."""
+
+from alkit.registry import alias
+
+
+def __getattr__(name: str) -> type:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return alias("datamodules", name)

@@ -1,0 +1,167 @@
+"""The options under `--model`: what learns, and on which schedule."""
+
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any, Literal, TypeVar
+
+from alkit.errors import AlkitError, at_least
+
+T = TypeVar("T")
+
+
+@dataclass
+class Schedule:
+    """How long and how fast one phase trains."""
+
+    epochs: int = 10
+    """Passes over the phase's data."""
+    min_steps: int = 0
+    """Add epochs until there are this many steps; a few labels make very short epochs."""
+    batch_size: int = 32
+    """Images per step, over all devices together."""
+    optimizer: Literal["adam", "sgd", "lars"] = "adam"
+    """The optimiser. sgd and lars use momentum 0.9."""
+    lr: float = 1e-3
+    """The peak learning rate."""
+    nesterov: bool = False
+    """Nesterov momentum, for sgd."""
+    weight_decay: float = 0.0
+    """The L2 penalty."""
+    decay: Literal["constant", "cosine", "freematch", "steps"] = "constant"
+    """How the rate falls. freematch is cos(7πs/16) at progress s."""
+    milestones: list[int] = field(default_factory=list)
+    """The epochs at which decay=steps multiplies the rate by gamma."""
+    gamma: float = 0.1
+    """The factor of decay=steps."""
+    warmup_epochs: int = 0
+    """Epochs over which the rate first rises from a tenth of lr."""
+
+    def __post_init__(self) -> None:
+        at_least(0, epochs=self.epochs, min_steps=self.min_steps, lr=self.lr, weight_decay=self.weight_decay)
+        at_least(2, batch_size=self.batch_size)
+
+
+@dataclass
+class Pretraining(Schedule):
+    """Contrastive training without labels."""
+
+    epochs: int = 0
+    """Passes over all labeled and pool images; 0 turns it off."""
+    batch_size: int = 128
+    """Images per step, over all devices together."""
+    lr: float = 3e-3
+    """The peak learning rate."""
+    decay: Literal["constant", "cosine", "freematch", "steps"] = "cosine"
+    """How the rate falls."""
+    temperature: float = 0.5
+    """The temperature of the contrastive loss."""
+    min_area: float = 0.25
+    """The smallest share of an image that a view shows."""
+    seed: int = 0
+    """Apart from the run's seed, so that all runs on the same images share the result."""
+
+
+@dataclass
+class Augmentation:
+    """The weak augmentation of supervised training."""
+
+    flip: bool | None = None
+    """Mirror half of the images. Default: yes, except for digits."""
+    pad: int = 0
+    """Shift by up to this many pixels, reflecting the border (pad-and-crop)."""
+    min_area: float = 1.0
+    """Below 1, take a random resized crop of at least this share of the image."""
+    dropout: float = 0.1
+    """On features, which cannot be flipped or cropped: the share of values to drop."""
+
+    def __post_init__(self) -> None:
+        at_least(0, pad=self.pad)
+        if not (0 < self.min_area <= 1 and 0 <= self.dropout < 1):
+            raise AlkitError("augment.min_area must lie in (0, 1] and augment.dropout in [0, 1).")
+
+
+@dataclass
+class HeadOptions:
+    """The heads learner: linear classifiers on frozen features."""
+
+    steps: int = 150
+    """Supervised steps of Adam, in batches of up to 256."""
+    lr: float = 0.1
+    """The peak of a cosine schedule."""
+    penalty: float = 0.03
+    """The L2 penalty, relative to the summed loss of the labeled images."""
+    dropout: float = 0.1
+    """The share of features that each head ignores in a step."""
+    semi_epochs: int = 1
+    """Passes over the pool in the semi-supervised phase."""
+    semi_lr: float = 0.01
+    """The peak rate of the semi-supervised phase."""
+
+    def __post_init__(self) -> None:
+        at_least(1, steps=self.steps, semi_epochs=self.semi_epochs)
+
+
+@dataclass
+class ModelOptions:
+    """What learns from the labels. Options left at null come from the strategy's recipe or the data."""
+
+    learner: str | None = None
+    """ensemble (networks), heads or kernel (both on frozen features), or a Learner's class path."""
+    members: int | None = None
+    """The size of the ensemble."""
+    semi: bool | None = None
+    """Also train on the pool's pseudo-labels."""
+    outlier_class: bool | None = None
+    """Learn 'outlier' as one more class; otherwise labeled outliers are ignored."""
+    aux_loss: str | None = None
+    """The class path of a loss on the backbone's stages, or 'none'."""
+    pseudo_weights: bool = True
+    """Weigh each pseudo-label by the ensemble's certainty; otherwise all weigh 1."""
+    backbone: str | None = None
+    """small_cnn (default), small_resnet, resnet18, wrn28_2, vgg16, a timm/ or Hugging Face name,
+    a local model folder, or the class path of your own module."""
+    stem: Literal["auto", "small", "standard"] = "auto"
+    """resnet18's first layers. auto: small (3x3, no pooling) up to 64 px."""
+    weights: str | None = None
+    """A state_dict or safetensors file to start the backbone from."""
+    frozen: bool = False
+    """Extract the backbone's features once, and learn on those."""
+    image_size: int | None = None
+    """The side that the backbone sees. Default: a pretrained model's own, else the data's."""
+    crop: float | None = None
+    """The share of the shorter side that the centre crop keeps. Default: a pretrained model's own, else 1."""
+    normalize: bool = True
+    """Standardise pixels with a pretrained model's statistics, or else ImageNet's."""
+    augment: Augmentation = field(default_factory=Augmentation)
+    """The weak augmentation."""
+    train: Schedule = field(default_factory=lambda: Schedule(min_steps=60))
+    """The supervised phase of the ensemble, and of strategies' detectors."""
+    semi_train: Schedule = field(default_factory=lambda: Schedule(epochs=3, batch_size=256))
+    """The semi-supervised phase. A step takes batch_size pool images and as many labeled ones."""
+    pretrain: Pretraining = field(default_factory=Pretraining)
+    """SimCLR pre-training of the backbone."""
+    heads: HeadOptions = field(default_factory=HeadOptions)
+    """The heads learner."""
+    compile: bool = False
+    """Train through torch.compile."""
+    tf32: bool = False
+    """Let networks use TensorFloat-32 matrix products on GPUs that have them."""
+    parallel: Literal["data", "members"] = "data"
+    """With several ranks: split each batch, or give each rank whole members."""
+
+    def __post_init__(self) -> None:
+        at_least(1, **{"model.members": self.members, "model.train.epochs": self.train.epochs})
+        at_least(4, **{"model.image_size": self.image_size})
+        if self.crop is not None and not 0 < self.crop <= 1:
+            raise AlkitError(f"model.crop must lie in (0, 1], got {self.crop}.")
+
+
+def updated(options: T, values: dict[str, Any]) -> T:
+    """A copy of a dataclass with the values of a nested dict put in."""
+    assert is_dataclass(options) and not isinstance(options, type)
+    if unknown := values.keys() - {option.name for option in fields(options)}:
+        raise AlkitError(f"Unknown option(s): {', '.join(sorted(unknown))}.")
+    changes = {
+        name: updated(getattr(options, name), value) if isinstance(value, dict) else value
+        for name, value in values.items()
+    }
+    return replace(options, **changes)

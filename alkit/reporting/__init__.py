@@ -1,0 +1,1 @@
+"""Tables, plots and the HTML report, all made from run folders."""

@@ -1,0 +1,45 @@
+"""What a single run prints and draws."""
+
+from typing import Any
+
+from alkit import console
+from alkit.files import atomic
+from alkit.run_folder import RunFolder
+
+
+def percent(value: float | None) -> str:
+    return "–" if value is None else f"{100 * value:.1f}"
+
+
+def round_line(row: dict[str, Any], rounds: int) -> str:
+    parts = [f"{row['labeled']:,} labels", f"accuracy {percent(row['accuracy'])} %"]
+    if row["inlier_rate"] is not None:
+        parts.append(f"inlier rate {row['inlier_rate']:.2f}")
+    parts += [
+        f"{name.removesuffix('_share')} {percent(value)} %"
+        for name, value in row.items()
+        if name.endswith("_share")
+    ]
+    return f"round {row['round']}/{rounds}: {', '.join(parts)} ({row['seconds']:.1f} s)"
+
+
+def summarise(folder: RunFolder, strategy: str, rows: list[dict[str, Any]]) -> None:
+    """The closing table and the learning curve."""
+    from alkit.reporting.plots import learning_curve  # matplotlib is slow to import.
+
+    with atomic(folder.path / "learning_curve.png") as file:
+        learning_curve(strategy, rows).savefig(file, format="png", dpi=120)
+    console.say("")
+    console.table(
+        ["round", "labels", "inliers", "accuracy %", "ensemble %", "inlier rate", "seconds"],
+        [
+            [
+                *(row[name] for name in ("round", "labeled", "labeled_inliers")),
+                *(percent(row[name]) for name in ("accuracy", "ensemble_accuracy")),
+                "–" if row["inlier_rate"] is None else f"{row['inlier_rate']:.2f}",
+                f"{row['seconds']:.1f}",
+            ]
+            for row in rows
+        ],
+    )
+    console.say(f"Run folder: {folder.path}")

@@ -1,0 +1,219 @@
+"""What a strategy sees of one round. Nothing is computed until it is read, and then only once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from alkit import seeds
+from alkit.errors import AlkitError
+from alkit.models.network import Network
+from alkit.models.predictor import Members, Predictor
+from alkit.options import Pretraining, Schedule
+from alkit.training.feed import Stream
+from alkit.training.objective import Objective
+from alkit.training.workshop import Workshop
+
+Read = Callable[[str, Tensor], dict[str, Tensor]]
+_PER_MEMBER = ("logits", "probs")
+
+
+class View:
+    """Some images as the model sees them: the pool, the labeled set, or a part of either."""
+
+    def __init__(
+        self, rows: Tensor, keys: Tensor, read: Read, known: dict[str, Tensor] | None = None
+    ) -> None:
+        self.keys = keys
+        """An opaque number for each image that, unlike its position, is the same in every round."""
+        self._rows, self._read, self._known = rows, read, dict(known or {})
+        self._parent: tuple[View, Tensor] | None = None
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def logits(self) -> Tensor:
+        """[members, N, classes]; the outlier class, if any, is last."""
+        return self._get("logits")
+
+    @property
+    def probs(self) -> Tensor:
+        """[members, N, classes]; the outlier class, if any, is last."""
+        return self._get("probs")
+
+    @property
+    def features(self) -> Tensor:
+        """Member 0's features [N, D]."""
+        return self._get("features")
+
+    @property
+    def targets(self) -> Tensor:
+        """Labeled images only: each one's class [N], or `round.num_classes` for an outlier."""
+        return self._get("targets")
+
+    @property
+    def aux(self) -> Tensor | None:
+        """Member 0's output [N] of the recipe's auxiliary loss, if the learner trained one."""
+        self._get("logits")
+        return self._get("aux") if self._has("aux") else None
+
+    def narrow(self, positions: Tensor) -> "View":
+        """The images at some positions, or where a mask is true."""
+        positions = positions.cpu()
+        view = View(self._rows[positions], self.keys[positions], self._read)
+        view._parent = self, positions
+        return view
+
+    def stream(self, targets: Tensor | None = None, weights: Tensor | None = None, ratio: int = 1) -> Stream:
+        """These images for `Round.train`; labeled ones bring their targets."""
+        if targets is None and self._has("targets"):
+            targets = self.targets
+        return Stream(self._rows, targets, weights, ratio)
+
+    def _has(self, name: str) -> bool:
+        return name in self._known or (self._parent is not None and self._parent[0]._has(name))
+
+    def _get(self, name: str) -> Tensor:
+        if name in self._known:
+            return self._known[name]
+        if self._parent is not None and self._parent[0]._has(name):
+            whole, positions = self._parent[0]._get(name), self._parent[1]
+            self._known[name] = whole[:, positions] if name in _PER_MEMBER else whole[positions]
+        elif name == "probs":
+            self._known[name] = self.logits.softmax(-1)
+        elif name == "logits" and self._has("probs"):
+            self._known[name] = self.probs.clamp_min(torch.finfo(self.probs.dtype).tiny).log()
+        else:
+            self._known |= self._read(name, self._rows)
+        return self._known[name]
+
+    def _seen_by(self, read: Read) -> "View":
+        return View(self._rows, self.keys, read, {"targets": self.targets} if self._has("targets") else None)
+
+
+@dataclass
+class Notes:
+    """What a strategy tells the run about a round."""
+
+    values: dict[str, float] = field(default_factory=dict)
+    sets: dict[str, Tensor] = field(default_factory=dict)
+
+
+@dataclass
+class Round:
+    index: int
+    num_classes: int
+    """The number of inlier classes."""
+    outlier_class: bool
+    """Whether logits and probabilities have a last column for 'outlier'."""
+    pool: View
+    labeled: View
+    """Labeled outliers included, whether or not the model learned from them."""
+    generator: torch.Generator
+    """The source of every random draw; on the CPU."""
+    _workshop: Callable[[], Workshop]
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def workshop(self) -> Workshop:
+        """The store and engine behind this round, for learners. Strategies need only the methods below."""
+        return self._workshop()
+
+    @property
+    def inliers(self) -> View:
+        """The labeled images that are not outliers."""
+        return self.labeled.narrow(self.labeled.targets < self.num_classes)
+
+    @property
+    def trainable(self) -> View:
+        """The labeled images that the run's model learns from."""
+        return self.labeled if self.outlier_class else self.inliers
+
+    def narrow(self, positions: Tensor) -> "Round":
+        """This round with only a part of the pool."""
+        return replace(self, pool=self.pool.narrow(positions))
+
+    def through(self, model: Network | Predictor) -> "Round":
+        """This round as another model sees it."""
+        predictor = Members([model]) if isinstance(model, Network) else model
+
+        def read(name: str, rows: Tensor) -> dict[str, Tensor]:
+            return refuse(name, rows) if name == "targets" else predictor.read(name, rows, self.workshop.run)
+
+        return replace(self, pool=self.pool._seen_by(read), labeled=self.labeled._seen_by(read))
+
+    def network(self, outputs: int, name: str = "detector", backbone: str | None = None) -> Network:
+        """A fresh network: the run's backbone with its starting weights, or another backbone by name."""
+        return self.workshop.network(outputs, name, backbone)
+
+    def build(self, module: Callable[..., Any], *arguments: Any) -> Any:
+        """Construct a module of the strategy's own, with its weights drawn from the run's seed."""
+        with seeds.seeded(int(torch.randint(1 << 62, (), generator=self.generator))):
+            return module(*arguments)
+
+    def train(
+        self, objective: Objective, *streams: Stream, schedule: Schedule | None = None, name: str = "detector"
+    ) -> None:
+        """Train under the run's Trainer settings, by default on its supervised schedule.
+
+        An epoch is one pass over the first stream.
+        """
+        self.workshop.train([objective], streams, schedule or self.workshop.options.train, name)
+
+    def run(self, function: Callable[[Tensor], Tensor | Sequence[Tensor]], view: View) -> list[Tensor]:
+        """Apply a module in eval mode, or any function, to plain images; a tensor [N, ...] for each output."""
+        training = isinstance(function, nn.Module) and function.training
+        if isinstance(function, nn.Module):
+            function.eval()
+        try:
+            return self.workshop.run(function, view._rows)
+        finally:
+            if isinstance(function, nn.Module):
+                function.train(training)
+
+    def embed(self, view: View, settings: Pretraining, rotations: bool = False, draws: int = 0) -> Tensor:
+        """Unit-length embeddings [N, turns, D] from an encoder trained once on all images, without labels.
+
+        Args:
+            view: The images.
+            settings: How to train the encoder.
+            rotations: CSI instead of SimCLR.
+            draws: Average this many augmented views, at each of CSI's four turns. With 0, one plain view.
+
+        On frozen features these are the centred features themselves, with one turn.
+        """
+        workshop = self.workshop
+        table = workshop.embeddings(settings, rotations, draws)
+        embeddings = table[view._rows].to(workshop.engine.device).float()
+        if workshop.on_features:
+            embeddings -= embeddings.new_tensor(workshop.blueprint.mean)
+        return nn.functional.normalize(embeddings, dim=-1)
+
+    def log(self, **values: float) -> None:
+        """Add columns to this round's row of metrics.csv."""
+        self.notes.values |= {name: float(value) for name, value in values.items()}
+
+    def mark(self, name: str, mask: Tensor) -> None:
+        """Record a set of pool images. Its share is logged, and the report shows its images."""
+        self.notes.sets[name] = self.pool._rows[mask.cpu()]
+        self.log(**{f"{name}_share": float(mask.float().mean())})
+
+
+@dataclass
+class Answers:
+    """The oracle's answers to a strategy's last picks."""
+
+    keys: Tensor
+    """The `keys` that the answered images had in the pool."""
+    targets: Tensor
+    """Each one's class, or `num_classes` for an outlier."""
+    num_classes: int
+    generator: torch.Generator
+
+
+def refuse(name: str, rows: Tensor) -> dict[str, Tensor]:
+    """The reader of a round that has no model yet."""
+    raise AlkitError("Pool images have no targets." if name == "targets" else f"No model gives {name} yet.")

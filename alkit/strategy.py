@@ -1,0 +1,104 @@
+"""The interface of a strategy, and the ways to run one inside another."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from alkit.errors import AlkitError
+from alkit.options import ModelOptions
+from alkit.registry import Configurable, short_name
+from alkit.round import Answers, Round
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a strategy's paper trains its model. Each entry is the default of the `--model` option of its name."""
+
+    learner: str = "heads"
+    """The learner on frozen features. A backbone that trains always uses the ensemble."""
+    members: int = 1
+    semi: bool = False
+    outlier_class: bool = False
+    aux_loss: str = "none"
+
+
+class Strategy(Configurable, ABC):
+    """Chooses which pool images to label next."""
+
+    @property
+    def recipe(self) -> Recipe:
+        """Override it with a class attribute, or with a property where it depends on options."""
+        return Recipe()
+
+    @abstractmethod
+    def select(self, round: Round, budget: int) -> Tensor:
+        """`budget` distinct positions in `round.pool`. The budget is never above the pool's size."""
+
+    def check(self, model: ModelOptions) -> None:  # noqa: B027
+        """Raise AlkitError, before any training, if the strategy cannot work with these resolved options."""
+
+    def observe(self, answers: Answers) -> None:  # noqa: B027
+        """See the answers to the last picks, before the model is trained again."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """What must outlive a resume: tensors, numbers, strings, and lists and dicts of them."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
+        """Take back what `state_dict` gave."""
+
+
+def pick(strategy: Strategy, round: Round, budget: int) -> Tensor:
+    """Ask a strategy for a batch and check its answer. Positions come back on the CPU."""
+    size = len(round.pool)
+    budget = min(budget, size)
+    if not budget:
+        return torch.empty(0, dtype=torch.long)
+    answer = strategy.select(round, budget)
+
+    def broken(fault: str) -> AlkitError:
+        return AlkitError(
+            f"The strategy '{short_name(strategy)}' returned {fault}. "
+            f"select() must return {budget} distinct positions from 0 to {size - 1}."
+        )
+
+    try:
+        picks = torch.as_tensor(answer).cpu()
+    except (TypeError, ValueError, RuntimeError):
+        raise broken(f"a {type(answer).__name__}") from None
+    if picks.shape != (budget,):
+        raise broken(f"picks of shape {list(picks.shape)}")
+    if picks.is_floating_point() or picks.dtype == torch.bool:
+        raise broken(f"picks of type {picks.dtype}")
+    if picks.min() < 0 or picks.max() >= size:
+        raise broken("positions out of range")
+    if len(picks.unique()) < budget:
+        raise broken("repeated positions")
+    return picks.long()
+
+
+def pick_among(strategy: Strategy, round: Round, budget: int, preferred: Tensor) -> Tensor:
+    """Pick from the pool images where a mask is true. If those are too few, take them all and pick the rest."""
+    inside, outside = preferred.cpu().nonzero()[:, 0], (~preferred).cpu().nonzero()[:, 0]
+    if len(inside) >= budget:
+        return inside[pick(strategy, round.narrow(inside), budget)]
+    return torch.cat([inside, outside[pick(strategy, round.narrow(outside), budget - len(inside))]])
+
+
+def pick_filtered(strategy: Strategy, round: Round, budget: int) -> Tensor:
+    """The outlier filter: images that the ensemble calls outliers come strictly last."""
+    if not round.outlier_class:
+        raise AlkitError(
+            "The outlier filter needs predictions with an outlier class: set outlier_class to true."
+        )
+    if round.index == 0:  # The model has not met an outlier yet.
+        return pick(strategy, round, budget)
+    return pick_among(strategy, round, budget, round.pool.probs.mean(0).argmax(1) != round.num_classes)
+
+
+def need_outlier_class(what: str, model: ModelOptions) -> None:
+    if not model.outlier_class:
+        raise AlkitError(f"{what} needs an outlier class, so --model.outlier_class cannot be false.")

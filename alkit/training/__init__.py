@@ -1,0 +1,1 @@
+"""Training and running networks, on one device or many."""

@@ -1,0 +1,98 @@
+"""What a phase of training minimises. An objective knows no device, rank or loader."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from alkit.data.views import Views
+from alkit.models.network import Network
+
+
+@dataclass
+class Batch:
+    """This rank's part of one stream's batch."""
+
+    inputs: Tensor
+    """As stored; `Step.views` turns them into network input."""
+    targets: Tensor
+    weights: Tensor
+    """0 for the copies that pad the ranks' parts to one length."""
+    positions: Tensor
+    """Where each image stands in its stream."""
+    size: float
+    """The global batch size per rank. Divide a weighted sum by it to get the global mean."""
+
+
+@dataclass
+class Step:
+    batches: list[Batch]
+    """One for each stream."""
+    views: Views
+    index: int
+    total: int
+
+    @property
+    def progress(self) -> float:
+        return self.index / self.total
+
+
+class Objective(nn.Module, ABC):
+    """Holds the networks of a phase and computes its loss.
+
+    Keep all state in parameters and buffers: a resumed run restores a finished phase from them.
+    """
+
+    @abstractmethod
+    def loss(self, step: Step) -> Tensor: ...
+
+    def before_epoch(self) -> None:
+        """Called on every rank."""
+
+    def after_step(self, step: Step) -> None:
+        """Called on every rank, after the optimiser's step."""
+
+
+class AuxLoss(nn.Module, ABC):
+    """A module on the backbone's pooled stage outputs that trains along with the classifier."""
+
+    def __init__(self, stage_dims: list[int]) -> None:
+        super().__init__()
+
+    @abstractmethod
+    def forward(self, stages: list[Tensor]) -> Tensor:
+        """A value [n] for each image, which strategies read as `round.pool.aux`."""
+
+    @abstractmethod
+    def loss(self, stages: list[Tensor], losses: Tensor, progress: float) -> Tensor:
+        """The term to add, given the detached cross-entropy [n] of the labeled images."""
+
+
+class Classification(Objective):
+    """Weighted cross-entropy over all streams in one forward pass. The last stream is the labeled one.
+
+    With one stream this is the supervised phase; with pseudo-labels before it, the semi-supervised one.
+    """
+
+    def __init__(self, network: Network, aux: AuxLoss | None = None, temperature: float = 1.0) -> None:
+        super().__init__()
+        self.network, self.aux, self.temperature = network, aux, temperature
+
+    def loss(self, step: Step) -> Tensor:
+        inputs, targets, weights = (
+            torch.cat([getattr(batch, part) for batch in step.batches])
+            for part in ("inputs", "targets", "weights")
+        )
+        stages: list[Tensor] = []
+        logits, _ = self.network(step.views.weak(inputs), None if self.aux is None else stages)
+        losses = F.cross_entropy(logits / self.temperature, targets, reduction="none")
+        # By the batch size, not the sum of the weights: doubtful pseudo-labels teach less.
+        loss = (weights * losses).sum() / sum(batch.size for batch in step.batches)
+        if self.aux is not None:
+            labeled = slice(-len(step.batches[-1].targets), None)
+            loss = loss + self.aux.loss(
+                [stage[labeled] for stage in stages], losses[labeled].detach(), step.progress
+            )
+        return loss

@@ -1,0 +1,111 @@
+"""The processes of one job: how they exchange results, and how they end together."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+
+from alkit.errors import AlkitError
+
+T = TypeVar("T")
+
+# A rank may idle for days while another pre-trains; the heartbeat is what notices a dead one.
+PATIENCE = timedelta(days=30)
+
+
+class Ranks:
+    """One process alone, or with `distributed` all those of the initialised process group."""
+
+    def __init__(self, distributed: bool = False) -> None:
+        self.rank, self.world = (dist.get_rank(), dist.get_world_size()) if distributed else (0, 1)
+        if self.world > 1:  # gloo even on GPUs: these groups carry Python objects and CPU tensors.
+            self._group = dist.new_group(backend="gloo", timeout=PATIENCE)
+            self._heartbeat = dist.new_group(backend="gloo", timeout=timedelta(minutes=10))
+
+    def gather(self, value: T) -> list[T]:
+        if self.world == 1:
+            return [value]
+        values: list[Any] = [None] * self.world
+        dist.all_gather_object(values, value, self._group)
+        return values
+
+    def broadcast(self, value: T, source: int = 0) -> T:
+        if self.world == 1:
+            return value
+        box: list[Any] = [value if self.rank == source else None]
+        dist.broadcast_object_list(box, source, self._group)
+        return box[0]
+
+    def first(self, work: Callable[[], T]) -> T:
+        """Let rank 0 alone do something. Every rank gets its result, or the user's mistake that it found."""
+        outcome: Any = None
+        if self.rank == 0:
+            try:
+                outcome = work()
+            except (AlkitError, OSError) as error:
+                self.broadcast(error)
+                raise
+        outcome = self.broadcast(outcome)
+        if isinstance(outcome, AlkitError | OSError):
+            raise outcome
+        return outcome
+
+    @contextmanager
+    def holding(self, lock: AbstractContextManager[Any]) -> Iterator[None]:
+        """Rank 0 holds a lock for the whole job."""
+        with ExitStack() as stack:
+
+            def acquire() -> None:
+                stack.enter_context(lock)
+
+            self.first(acquire)
+            yield
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """End this process if another rank dies or fails, even while this one trains alone or waits."""
+        if self.world == 1:
+            yield
+            return
+        leaving = threading.Event()
+        state = {"done": 0, "failed": 0}
+
+        def beat() -> None:
+            try:
+                while True:
+                    leaving.wait(1)
+                    counts = torch.tensor([state["done"], state["failed"]])
+                    dist.all_reduce(counts, group=self._heartbeat)
+                    if counts[0] == self.world:
+                        return
+                    if counts[1]:
+                        break
+                    if leaving.is_set():
+                        time.sleep(0.05)
+            except RuntimeError:
+                pass
+            leaving.wait(3)  # Time for this rank to meet the same error, and report it.
+            if not state["failed"]:
+                print(
+                    f"error: rank {self.rank} stops because another rank has ended.",
+                    file=sys.stderr,
+                    flush=True,
+                )
+                os._exit(1)
+
+        thread = threading.Thread(target=beat, daemon=True)
+        thread.start()
+        try:
+            yield
+            state["done"] = 1
+        finally:
+            state["failed"] = 1 - state["done"]
+            leaving.set()
+            thread.join(10 if state["failed"] else None)

@@ -1,0 +1,60 @@
+"""Tiny ImageNet (Stanford's CS231n course; Le and Yang, 2015), tested on its validation split."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from alkit import AlkitError, OpenSetDataModule, Source, Subset
+from alkit.data.class_folders import classes_of, labeled_by_folder
+from alkit.data.downloads import data_root, fetch
+from alkit.data.folders import list_images
+from alkit.data.inputs import FileInputs
+from alkit.tables import read_text
+
+_URL = "http://cs231n.stanford.edu/tiny-imagenet-200.zip"
+_MD5 = "90528d7ca1a48142e341f4ef8d21d0de"
+
+
+@dataclass(kw_only=True, eq=False)
+class TinyImageNet(OpenSetDataModule):
+    """200 classes at 64 px, with the 25 inlier classes of Stojnić et al.; ids count the sorted WordNet ids."""
+
+    root: str | None = None
+    """tiny-imagenet-200/, or the folder that holds it. Default: download it into the cache."""
+
+    default_inliers = (
+        *(29, 54, 114, 159, 171, 197, 94, 174, 192, 28, 1, 11, 5),
+        *(24, 83, 128, 82, 108, 118, 98, 180, 62, 163, 111, 78),
+    )
+
+    def _folder(self) -> Path:
+        root = data_root(self.root, "tiny_imagenet")
+        return root if (root / "train").is_dir() else root / "tiny-imagenet-200"
+
+    def prepare_data(self) -> None:
+        root = data_root(self.root, "tiny_imagenet")
+
+        def download() -> None:
+            from torchvision.datasets.utils import download_and_extract_archive
+
+            # Unpacked aside, so that half an archive never passes for the data set.
+            download_and_extract_archive(_URL, root, root / ".unpacking", md5=_MD5)
+            (root / ".unpacking" / "tiny-imagenet-200").rename(root / "tiny-imagenet-200")
+
+        fetch(root, lambda: (self._folder() / "train").is_dir(), download, f"unpack {_URL} in {root}.")
+
+    def load(self) -> Source:
+        root = self._folder()
+        train = FileInputs(root / "train", list_images(root / "train"), 64)
+        classes = classes_of(train.paths)
+        table = root / "val" / "val_annotations.txt"
+        rows = [line.split() for line in read_text(table).splitlines() if line.strip()]
+        if not all(len(row) > 1 and row[1] in classes for row in rows):
+            raise AlkitError(
+                f"{table} is damaged, or names classes that train/ lacks. Unpack the archive again."
+            )
+        test = FileInputs(root / "val" / "images", [row[0] for row in rows], 64)
+        return Source(
+            classes,
+            labeled_by_folder(train, classes, root),
+            Subset(test, [classes.index(row[1]) for row in rows]),
+        )

@@ -1,0 +1,1 @@
+"""The built-in strategies. They use only what a third-party plugin can use."""
