@@ -60,8 +60,7 @@ def alias(kind: Kind, name: str) -> type:
             raise TypeError(f"it is not an alkit {_SINGULAR[kind]} class")
     except Exception as error:
         raise AlkitError(
-            f"The {_SINGULAR[kind]} plugin '{name}' ({entry.value}) failed to load: "
-            f"{type(error).__name__}: {error}"
+            f"The {_SINGULAR[kind]} plugin '{name}' ({entry.value}) failed to load: {type(error).__name__}: {error}"
         ) from error
     body = {"__module__": f"alkit.named.{kind}", "__doc__": plugin.__doc__}
     return types.new_class(name, (plugin,), exec_body=lambda namespace: namespace.update(body))

@@ -23,9 +23,7 @@ _PER_MEMBER = ("logits", "probs")
 class View:
     """Some images as the model sees them: the pool, the labeled set, or a part of either."""
 
-    def __init__(
-        self, rows: Tensor, keys: Tensor, read: Read, known: dict[str, Tensor] | None = None
-    ) -> None:
+    def __init__(self, rows: Tensor, keys: Tensor, read: Read, known: dict[str, Tensor] | None = None) -> None:
         self.keys = keys
         """An opaque number for each image that, unlike its position, is the same in every round."""
         self._rows, self._read, self._known = rows, read, dict(known or {})
@@ -125,7 +123,10 @@ class Round:
     @property
     def inliers(self) -> View:
         """The labeled images that are not outliers."""
-        return self.labeled.narrow(self.labeled.targets < self.num_classes)
+        inliers = self.labeled.narrow(self.labeled.targets < self.num_classes)
+        if not len(inliers):
+            raise AlkitError("This strategy needs at least one labeled inlier.")
+        return inliers
 
     @property
     def trainable(self) -> View:

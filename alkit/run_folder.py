@@ -33,9 +33,7 @@ class Record:
 
 def refuse_newer(what: object, found: int, known: int) -> None:
     if found > known:
-        raise AlkitError(
-            f"{what} has format {found}, but this alkit reads formats up to {known}. Upgrade alkit."
-        )
+        raise AlkitError(f"{what} has format {found}, but this alkit reads formats up to {known}. Upgrade alkit.")
 
 
 class RunFolder:
@@ -55,9 +53,7 @@ class RunFolder:
             info = json.loads(path.read_bytes())
             found = int(info["format"])
         except (ValueError, KeyError, TypeError):
-            raise AlkitError(
-                f"{path} is damaged. Delete it and repeat the fit command; the rounds are kept."
-            ) from None
+            raise AlkitError(f"{path} is damaged. Delete it and repeat the fit command; the rounds are kept.") from None
         refuse_newer(f"The run {self.path}", found, FORMAT)
         return info
 
@@ -67,9 +63,7 @@ class RunFolder:
             config = yaml.safe_load(path.read_bytes())
         except (yaml.YAMLError, FileNotFoundError):
             config = None
-        if not (
-            isinstance(config, dict) and {"strategy", "data", "model", "trainer", "seed"} <= config.keys()
-        ):
+        if not (isinstance(config, dict) and {"strategy", "data", "model", "trainer", "seed"} <= config.keys()):
             raise AlkitError(f"{path} is missing or damaged. Repeat the run's fit command to write it again.")
         return config
 
@@ -109,6 +103,4 @@ class RunFolder:
         write_csv(self.path / "labels.csv", ("id", "label", "round"), labels)
         names = dict.fromkeys([*COLUMNS, *(name for record in records for name in record.metrics)])
         header = sorted(names, key=lambda name: name.startswith("seconds"))
-        write_csv(
-            self.path / "metrics.csv", header, ([r.metrics.get(name) for name in header] for r in records)
-        )
+        write_csv(self.path / "metrics.csv", header, ([r.metrics.get(name) for name in header] for r in records))

@@ -37,17 +37,17 @@ class Strategy(Configurable, ABC):
     def select(self, round: Round, budget: int) -> Tensor:
         """`budget` distinct positions in `round.pool`. The budget is never above the pool's size."""
 
-    def check(self, model: ModelOptions) -> None:  # noqa: B027
+    def check(self, model: ModelOptions) -> None:
         """Raise AlkitError, before any training, if the strategy cannot work with these resolved options."""
 
-    def observe(self, answers: Answers) -> None:  # noqa: B027
+    def observe(self, answers: Answers) -> None:
         """See the answers to the last picks, before the model is trained again."""
 
     def state_dict(self) -> dict[str, Any]:
         """What must outlive a resume: tensors, numbers, strings, and lists and dicts of them."""
         return {}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         """Take back what `state_dict` gave."""
 
 
@@ -91,9 +91,7 @@ def pick_among(strategy: Strategy, round: Round, budget: int, preferred: Tensor)
 def pick_filtered(strategy: Strategy, round: Round, budget: int) -> Tensor:
     """The outlier filter: images that the ensemble calls outliers come strictly last."""
     if not round.outlier_class:
-        raise AlkitError(
-            "The outlier filter needs predictions with an outlier class: set outlier_class to true."
-        )
+        raise AlkitError("The outlier filter needs predictions with an outlier class: set outlier_class to true.")
     if round.index == 0:  # The model has not met an outlier yet.
         return pick(strategy, round, budget)
     return pick_among(strategy, round, budget, round.pool.probs.mean(0).argmax(1) != round.num_classes)

@@ -40,9 +40,7 @@ class Arrays(OpenSetDataModule):
             classes, labels = values.astype(str).tolist(), [np.searchsorted(values, part) for part in labels]
         subsets = [Subset(from_array(arrays[f"x_{part}"], f"x_{part}"), y) for part, y in zip(parts, labels)]
         if subsets[0].inputs.shape[-1] != subsets[-1].inputs.shape[-1]:
-            raise AlkitError(
-                f"x_train has shape {arrays['x_train'].shape}, but x_test has {arrays['x_test'].shape}."
-            )
+            raise AlkitError(f"x_train has shape {arrays['x_train'].shape}, but x_test has {arrays['x_test'].shape}.")
         return Source(classes, subsets[0], subsets[1] if subsets[1:] else None)
 
     def _read(self) -> dict[str, NDArray[Any]]:
@@ -53,21 +51,13 @@ class Arrays(OpenSetDataModule):
             with np.load(path, allow_pickle=False) as file:
                 return {key: file[key] for key in _KEYS if key in file}
         except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise AlkitError(
-                f"Cannot read {path}: {error}. It must hold plain number or string arrays."
-            ) from error
+            raise AlkitError(f"Cannot read {path}: {error}. It must hold plain number or string arrays.") from error
 
 
 def _labels(array: NDArray[Any], name: str) -> NDArray[Any]:
     array = array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
     if array.ndim == 1 and array.dtype.kind in "SU":
         return array.astype(str)
-    if (
-        array.ndim != 1
-        or array.dtype.kind not in "biuf"
-        or not (np.isfinite(array) & (array == np.round(array))).all()
-    ):
-        raise AlkitError(
-            f"{name} must hold one whole number or name per image; got {array.dtype} {array.shape}."
-        )
+    if array.ndim != 1 or array.dtype.kind not in "biuf" or not (np.isfinite(array) & (array == np.round(array))).all():
+        raise AlkitError(f"{name} must hold one whole number or name per image; got {array.dtype} {array.shape}.")
     return array.astype(np.int64)

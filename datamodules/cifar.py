@@ -29,9 +29,7 @@ def _unpickle(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             return _ArraysOnly(file, encoding="latin1").load()
     except (pickle.UnpicklingError, EOFError, ValueError) as error:
-        raise AlkitError(
-            f"{path} is damaged or is not a CIFAR file ({error}). Delete it or fetch it again."
-        ) from error
+        raise AlkitError(f"{path} is damaged or is not a CIFAR file ({error}). Delete it or fetch it again.") from error
 
 
 @dataclass(kw_only=True, eq=False)
@@ -66,16 +64,10 @@ class CIFAR10(OpenSetDataModule):
         def download() -> None:
             from torchvision import datasets
 
-            source = getattr(
-                datasets, self._name
-            )  # Only its address and checksum: its reader unpickles freely.
-            datasets.utils.download_and_extract_archive(
-                source.url, root, filename=archive, md5=source.tgz_md5
-            )
+            source = getattr(datasets, self._name)  # Only its address and checksum: its reader unpickles freely.
+            datasets.utils.download_and_extract_archive(source.url, root, filename=archive, md5=source.tgz_md5)
 
-        by_hand = (
-            f"unpack {archive} from www.cs.toronto.edu/~kriz/cifar.html in {root}, giving {self._folder}/."
-        )
+        by_hand = f"unpack {archive} from www.cs.toronto.edu/~kriz/cifar.html in {root}, giving {self._folder}/."
         fetch(root, lambda: all(path.exists() for path in self._paths()), download, by_hand)
 
     def load(self) -> Source:
@@ -89,8 +81,7 @@ class CIFAR10(OpenSetDataModule):
 
     def _corruption(self, name: str) -> Subset:
         paths = [
-            existing(Path(self.corrupted or "", f"{file}.npy"), "The corruption file")
-            for file in (name, "labels")
+            existing(Path(self.corrupted or "", f"{file}.npy"), "The corruption file") for file in (name, "labels")
         ]
         try:
             images, labels = (np.load(path, mmap_mode="c", allow_pickle=False) for path in paths)

@@ -38,9 +38,7 @@ class FashionMNIST(OpenSetDataModule):
     def _paths(self) -> list[Path]:
         root = data_root(self.root, "fashion_mnist")
         for folder in (root, root / "FashionMNIST" / "raw"):
-            choices = [
-                [path for path in (folder / name, folder / f"{name}.gz") if path.is_file()] for name in _FILES
-            ]
+            choices = [[path for path in (folder / name, folder / f"{name}.gz") if path.is_file()] for name in _FILES]
             if all(choices):
                 return [paths[0] for paths in choices]
         return []

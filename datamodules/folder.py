@@ -39,9 +39,7 @@ def _files(folder: Path, distinct: bool) -> FileInputs:
         console.warn(f"Skipped images of {folder} that lie in no class folder: {listing(loose)}")
     paths = [path for path in digests if "/" in path]
     if not paths:
-        raise AlkitError(
-            f"{folder} holds no class folder with images. For unlabeled images, see `alkit init`."
-        )
+        raise AlkitError(f"{folder} holds no class folder with images. For unlabeled images, see `alkit init`.")
     if distinct:  # A second copy would cost a second label, or end up in the hold-out.
         originals = sorted({digests[path]: path for path in reversed(paths)}.values())
         if len(originals) < len(paths):

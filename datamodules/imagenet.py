@@ -36,11 +36,7 @@ class ImageNet(OpenSetDataModule):
         # Only names are read here; the images of the split are decoded later.
         train, val = (FileInputs(root / part, list_images(root / part), 224) for part in ("train", "val"))
         classes = classes_of(train.paths)
-        test = (
-            labeled_by_folder(val, classes, root)
-            if all("/" in path for path in val.paths)
-            else _flat(val, classes)
-        )
+        test = labeled_by_folder(val, classes, root) if all("/" in path for path in val.paths) else _flat(val, classes)
         return Source(classes, labeled_by_folder(train, classes, root), test)
 
 

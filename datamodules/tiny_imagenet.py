@@ -49,9 +49,7 @@ class TinyImageNet(OpenSetDataModule):
         table = root / "val" / "val_annotations.txt"
         rows = [line.split() for line in read_text(table).splitlines() if line.strip()]
         if not all(len(row) > 1 and row[1] in classes for row in rows):
-            raise AlkitError(
-                f"{table} is damaged, or names classes that train/ lacks. Unpack the archive again."
-            )
+            raise AlkitError(f"{table} is damaged, or names classes that train/ lacks. Unpack the archive again.")
         test = FileInputs(root / "val" / "images", [row[0] for row in rows], 64)
         return Source(
             classes,

@@ -90,10 +90,7 @@ class ExperimentCLI(LightningCLI):
     def instantiate_classes(self) -> None:
         made = self.parser.instantiate(self.config)
         self.experiment = Experiment(
-            **{
-                name: made[name]
-                for name in ("strategy", "data", "model", "rounds", "budget", "seed", "filter", "out")
-            },
+            **{name: made[name] for name in ("strategy", "data", "model", "rounds", "budget", "seed", "filter", "out")},
             trainer=dict(vars(made["trainer"])),
             saved_trainer=yaml.safe_load(self.parser.dump(self.config, skip_none=False))["trainer"],
         )
@@ -121,16 +118,15 @@ def arranged(args: Sequence[str]) -> list[str]:
                 raise AlkitError(f"{path} is not valid YAML: {error}") from error
             if not isinstance(content, dict):
                 raise AlkitError(f"{path} must hold options, as `alkit fit --print_config` writes them.")
-            for plugin, kind in _PLUGINS.items():
-                _check_name(kind, content.get(plugin[2:]))
-            preset_strategy = _name_of(content.get("strategy")) or preset_strategy
+            _class_of("datamodules", content.get("data"))
+            preset_strategy = _class_of("strategies", content.get("strategy")) or preset_strategy
             configs += [
                 "--config",
                 yaml.safe_dump(content, default_flow_style=True, width=sys.maxsize),
                 *values[1:],
             ]
         elif flag in _PLUGINS or re.fullmatch(r"--strategy(\.base)+", flag):
-            _check_name(_PLUGINS.get(flag, "strategies"), values[0] if values else None)
+            _class_of(_PLUGINS.get(flag, "strategies"), values[0] if values else None)
             classes.append([flag, *values])
         elif flag.removeprefix("--trainer.") in OWNED:
             raise AlkitError(f"{flag} cannot be set. Schedules are set with --model.train.*.")
@@ -138,7 +134,7 @@ def arranged(args: Sequence[str]) -> list[str]:
             options += [flag, *values]
     for group in classes:
         # A preset's options for one strategy must not leak into another that has options of the same names.
-        if group[0] == "--strategy" and preset_strategy and _name_of(group[-1]) != preset_strategy:
+        if group[0] == "--strategy" and preset_strategy and not _related(group[-1], preset_strategy):
             group[0] = "--strategy:discard"
     return [
         *configs,
@@ -147,20 +143,18 @@ def arranged(args: Sequence[str]) -> list[str]:
     ]
 
 
-def _name_of(value: Any) -> str | None:
-    path = value.get("class_path") if isinstance(value, dict) else value
-    return path.rpartition(".")[2] if isinstance(path, str) else None
-
-
-def _check_name(kind: registry.Kind, value: Any) -> None:
-    """jsonargparse would only say that it expected an import path."""
+def _class_of(kind: registry.Kind, value: Any) -> type | None:
+    """The class that a flag or config names. jsonargparse would only say that it expected an import path."""
     name = value.get("class_path") if isinstance(value, dict) else value
-    if (
-        isinstance(name, str)
-        and re.fullmatch(r"[\w.-]+", name)
-        and not name.endswith((".yaml", ".yml", ".json"))
-    ):
-        registry.find(kind, name)
+    if isinstance(name, str) and re.fullmatch(r"[\w.-]+", name) and not name.endswith((".yaml", ".yml", ".json")):
+        return registry.find(kind, name)
+    return None
+
+
+def _related(name: str, other: type) -> bool:
+    """Whether two strategies have a base class of their own in common, as tbu and semi do."""
+    bases = set(getattr(_class_of("strategies", name), "__mro__", ()))
+    return bool(bases & set(other.__mro__) - set(Strategy.__mro__))
 
 
 def user_error(error: BaseException, command: str) -> AlkitError:

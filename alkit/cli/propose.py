@@ -26,9 +26,7 @@ def run(args: list[str]) -> None:
         from alkit.cli.experiment_cli import ExperimentCLI
 
         named = any(arg.partition("=")[0] == "--strategy" for arg in rest)
-        experiment = ExperimentCLI(
-            "propose", __doc__, rest if named else ["--strategy", "tbu", *rest]
-        ).experiment
+        experiment = ExperimentCLI("propose", __doc__, rest if named else ["--strategy", "tbu", *rest]).experiment
         folder = RunFolder(replace(experiment, rounds=own.round + 1).run().path)
     folder.info()
     candidates = folder.exhibits(own.round).get("set_candidates")

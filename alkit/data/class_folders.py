@@ -22,6 +22,4 @@ def labeled_by_folder(inputs: FileInputs, classes: Sequence[str], root: Path) ->
     if unknown := [name for name in classes_of(inputs.paths) if name not in number]:
         raise AlkitError(f"{inputs.root} has classes that the training images lack: {listing(unknown)}.")
     prefix = "".join(f"{part}/" for part in inputs.root.relative_to(root).parts)
-    return Subset(
-        inputs, [number[class_of(path)] for path in inputs.paths], [prefix + path for path in inputs.paths]
-    )
+    return Subset(inputs, [number[class_of(path)] for path in inputs.paths], [prefix + path for path in inputs.paths])

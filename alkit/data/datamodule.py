@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from lightning import LightningDataModule
@@ -67,8 +67,8 @@ class Benchmark:
 class OpenSetDataModule(Configurable, LightningDataModule, ABC):
     """A data set split into a few labeled inliers, a pool with outliers, and a test set of inliers."""
 
-    inliers: list[int | str] | None = None
-    """The classes of interest, by name or id. Default: the data set's standard ones, else all."""
+    inliers: list[int | str] | Literal["all"] | None = None
+    """The classes of interest, by name or id, or all. Default: the data set's standard ones, else all."""
     outlier_ratio: float | None = None
     """The share of outliers in the pool, from 0 to below 1. Default: as in the data."""
     pool_size: int | None = None
@@ -106,8 +106,8 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
         """Load and split the data."""
         source = self.load()
         names = list(source.classes)
-        wanted = self.inliers if self.inliers is not None else self.default_inliers or names
-        inliers = class_ids(wanted, names)
+        wanted = self.default_inliers if self.inliers is None else self.inliers
+        inliers = class_ids(names if wanted is None or wanted == "all" else wanted, names)
         classes = [names[inlier] for inlier in inliers]
         if "outlier" in classes:
             raise AlkitError("'outlier' cannot be an inlier class. Name the others in data.inliers.")

@@ -80,9 +80,7 @@ def make_split(
         initial = inliers[:initial_size]
     else:
         by_class = [inliers[targets[inliers] == target] for target in range(len(classes))]
-        if short := [
-            f"'{name}' has {len(rows)}" for name, rows in zip(classes, by_class) if len(rows) < per_class
-        ]:
+        if short := [f"'{name}' has {len(rows)}" for name, rows in zip(classes, by_class) if len(rows) < per_class]:
             raise AlkitError(
                 f"data.initial_per_class is {per_class}, but of training images {listing(short)}. Lower it."
             )

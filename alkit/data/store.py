@@ -72,9 +72,7 @@ def decode(inputs: Inputs, side: int, resample: str) -> Store:
     return Store(_mapped(cache_folder("images") / f"{key}.u8", shape, read), key)
 
 
-def _mapped(
-    path: Path, shape: tuple[int, ...], read: Callable[[int, int], NDArray[np.uint8]]
-) -> NDArray[Any]:
+def _mapped(path: Path, shape: tuple[int, ...], read: Callable[[int, int], NDArray[np.uint8]]) -> NDArray[Any]:
     """Append the missing rows to a file and map it. A side file counts the rows that are safely on disk."""
     total, row_bytes = shape[0], math.prod(shape[1:])
     counter = path.with_suffix(".rows")

@@ -59,14 +59,10 @@ class Views:
             choice, strength = self._uniform(batch, 2).T
             choice = (choice * operations).long()
             images = self._recolour(images, choice, strength)
-            images = (
-                self._warp(images - 0.5, _affine(choice - len(colour.OPERATIONS), strength), "nearest") + 0.5
-            )
+            images = self._warp(images - 0.5, _affine(choice - len(colour.OPERATIONS), strength), "nearest") + 0.5
         side, x, y = self._uniform(batch, 3).T[..., None, None, None] * self.size
         pixels = torch.arange(self.size, device=batch.device) + 0.5
-        return images.masked_fill(
-            ((pixels - x).abs() < side / 4) & ((pixels[:, None] - y).abs() < side / 4), 0.5
-        )
+        return images.masked_fill(((pixels - x).abs() < side / 4) & ((pixels[:, None] - y).abs() < side / 4), 0.5)
 
     def _recolour(self, images: Tensor, choice: Tensor, strength: Tensor) -> Tensor:
         strength = strength.view(-1, 1, 1, 1)

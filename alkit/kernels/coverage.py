@@ -39,9 +39,7 @@ def greedy_coverage(
         similarity = lambda positions: kept.index_select(0, positions)  # noqa: E731
 
     def gains_of(places: Tensor) -> Tensor:
-        return by_rows(
-            lambda part: similarity(order[part]).sub_(covered).relu_() @ weights, places, width=rows // 2
-        )
+        return by_rows(lambda part: similarity(order[part]).sub_(covered).relu_() @ weights, places, width=rows // 2)
 
     bounds = covered.new_full((candidates,), math.inf)
     picks, gains = [], covered.new_zeros(budget)

@@ -36,9 +36,7 @@ def nearest_centres(points: Tensor, centres: Tensor, k: int = 1) -> Tensor:
 
 def kmeans(points: Tensor, clusters: int, generator: torch.Generator, steps: int = 10) -> Tensor:
     """Centres [clusters, D] by Lloyd's steps on a sample of at most 16,384 points, or 16 per cluster."""
-    sample = precise(
-        points[shuffled(len(points), generator, points.device)[: max(EXACT_UP_TO, 16 * clusters)]]
-    )
+    sample = precise(points[shuffled(len(points), generator, points.device)[: max(EXACT_UP_TO, 16 * clusters)]])
     centres = sample[kmeans_pp([sample], clusters, generator)]
     for _ in range(steps):
         cluster = nearest_centres(sample, centres)[:, 0]

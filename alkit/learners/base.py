@@ -56,7 +56,5 @@ def bootstrap_weights(count: int, members: int, generator: torch.Generator) -> T
 def fit_scale(scores: Tensor, targets: Tensor, guess: float) -> float:
     """The factor that makes softmax(factor · scores) fit held-out targets best; near `guess` if they are few."""
     steps = torch.linspace(-2, 2, 41)
-    losses = [
-        F.cross_entropy(scores * guess * math.exp(step), targets, reduction="sum") for step in steps.tolist()
-    ]
+    losses = [F.cross_entropy(scores * guess * math.exp(step), targets, reduction="sum") for step in steps.tolist()]
     return guess * math.exp(steps[(torch.stack(losses).cpu() + 2 * steps**2).argmin()])

@@ -46,9 +46,7 @@ class Ensemble(Learner):
             return None
         found = import_path(self.options.aux_loss or "")
         if not (isinstance(found, type) and issubclass(found, AuxLoss)):
-            raise AlkitError(
-                f"model.aux_loss must be the class path of an AuxLoss, got {self.options.aux_loss}."
-            )
+            raise AlkitError(f"model.aux_loss must be the class path of an AuxLoss, got {self.options.aux_loss}.")
         return found(stage_dims)
 
     def restore(self, state: dict[str, Tensor], blueprint: Blueprint) -> Members:
@@ -58,7 +56,5 @@ class Ensemble(Learner):
             if name.startswith("networks.") and name.split(".")[2:] == ["head", "bias"]
         ]
         predictor = Members([Network(blueprint.build(), len(bias)) for bias in heads])
-        predictor.load_state_dict(
-            {name: value for name, value in state.items() if not name.startswith("aux.")}
-        )
+        predictor.load_state_dict({name: value for name, value in state.items() if not name.startswith("aux.")})
         return predictor

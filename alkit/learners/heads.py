@@ -41,9 +41,7 @@ class LinearHeads(Predictor):
         assert self.table is not None
         if name == "features":
             return {name: self.table[rows]}
-        return {
-            "logits": torch.cat([self.logits(self.table[part]) for part in rows.split(2048)]).transpose(0, 1)
-        }
+        return {"logits": torch.cat([self.logits(self.table[part]) for part in rows.split(2048)]).transpose(0, 1)}
 
 
 class _BatchedHeads(Objective):
@@ -61,16 +59,12 @@ class _BatchedHeads(Objective):
     def loss(self, step: Step) -> Tensor:
         *pool, labeled = step.batches
         heads, dropout = len(self.bias), self.options.dropout
-        draws = torch.rand(
-            len(self.weight), heads, 1, generator=step.views.generator, device=self.weight.device
-        )
+        draws = torch.rand(len(self.weight), heads, 1, generator=step.views.generator, device=self.weight.device)
         weight = self.weight * ((draws >= dropout) / (1 - dropout))
         features = torch.cat([batch.inputs for batch in step.batches])
         targets = torch.cat([batch.targets for batch in step.batches])
         # [heads, C, n], because a softmax across long rows vectorises and one along short rows does not.
-        logits = torch.addmm(self.bias.view(-1, 1), weight.flatten(1).T, features.T).unflatten(
-            0, self.bias.shape
-        )
+        logits = torch.addmm(self.bias.view(-1, 1), weight.flatten(1).T, features.T).unflatten(0, self.bias.shape)
         losses = F.cross_entropy(logits, targets.expand(heads, -1), reduction="none")
         weights = [batch.weights.expand(heads, -1) for batch in pool]
         weights.append(labeled.weights * self.label_weights[labeled.positions].T)
@@ -105,18 +99,14 @@ class Heads(Learner):
             return LinearHeads(centre, weight[:, :members] * scale, bias[:members] * scale, table)
 
         with workshop.timed("supervised"):
-            schedule = Schedule(
-                epochs=1, min_steps=options.steps, batch_size=256, lr=options.lr, decay="cosine"
-            )
+            schedule = Schedule(epochs=1, min_steps=options.steps, batch_size=256, lr=options.lr, decay="cosine")
             workshop.train_here(heads, [labeled], schedule, "supervised", self._table)
         taught = None
         if self.wants_semi(round):
             with workshop.timed("pseudo_labels"):
                 taught = pseudo_labels(round.through(calibrated()).pool.probs, self.options.pseudo_weights)
             with workshop.timed("semi"):
-                schedule = Schedule(
-                    epochs=options.semi_epochs, batch_size=256, lr=options.semi_lr, decay="cosine"
-                )
+                schedule = Schedule(epochs=options.semi_epochs, batch_size=256, lr=options.semi_lr, decay="cosine")
                 pool = round.pool.stream(taught.targets, taught.weights)
                 workshop.train_here(heads, [pool, labeled], schedule, "semi-supervised", self._table)
         predictor = calibrated()

@@ -1,1 +1,172 @@
-from alkit.learners.heads import Heads as KernelRidge
+"""Kernel ridge regression on refined frozen features, in closed form."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from alkit.kernels.blocks import by_rows
+from alkit.kernels.ranking import shuffled
+from alkit.learners.base import Learner, bootstrap_weights, fit_scale
+from alkit.learners.refine import Refined, refine, refined
+from alkit.models.network import Blueprint
+from alkit.models.predictor import Predictor, PseudoLabels, Run
+from alkit.round import Round
+
+# Features have unit length, which is why one setting serves all data.
+GAMMA, RIDGE = 1.5, 0.45
+MAX_CENTRES = 4096
+"""With more labels, the kernel is expanded around a sample of them (Nyström)."""
+PSEUDO_WEIGHT = 0.1
+
+
+def kernel(points: Tensor, centres: Tensor) -> Tensor:
+    return (points @ centres.T).sub_(1).mul_(GAMMA).exp_()
+
+
+def kernel_ridge(
+    points: Tensor, targets: Tensor, weights: Tensor, centres: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Minimise Σ_i weights_i ‖f(x_i) − targets_i‖² + RIDGE ‖f‖² over f = kernel(·, centres) @ α.
+
+    Returns α, and what f would be at each point if that point were left out. Default centres: all points.
+    """
+    if centres is None:
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel(points, points) + (RIDGE / weights).diag()))
+        alpha = inverse @ targets
+        return alpha, targets - alpha / inverse.diagonal()[:, None]
+    # In the coordinates where the centres' kernel is the identity, this is ordinary ridge regression.
+    identity = torch.eye(len(centres), device=points.device)
+    root = torch.linalg.cholesky(kernel(centres, centres).double() + 1e-3 * identity).float()
+    basis = torch.linalg.solve_triangular(root.T, kernel(points, centres), upper=True, left=False)
+    basis *= weights.sqrt()[:, None]
+    factor = torch.linalg.cholesky(basis.T @ basis + RIDGE * identity)
+    solution = torch.cholesky_solve(basis.T @ (targets * weights.sqrt()[:, None]), factor)
+    leverage = torch.linalg.solve_triangular(factor.T, basis, upper=True, left=False).square_().sum(1, keepdim=True)
+    errors = targets - basis @ solution / weights.sqrt()[:, None]
+    return torch.linalg.solve_triangular(root.T, solution, upper=True), targets - errors / (1 - leverage)
+
+
+class KernelModel(Predictor):
+    """Scores for the inlier classes. Their sum estimates the probability of being an inlier at all.
+
+    Far from all labels that sum falls to 0, so unfamiliar images count as outliers before any is labeled.
+    """
+
+    centre: Tensor
+    transform: Tensor
+    centres: Tensor
+    alpha: Tensor
+    """[centres, members, classes]"""
+    linear: Tensor
+    """[D + 1, classes], from the semi-supervised phase; else 0."""
+    scale: Tensor
+    """Turns scores into calibrated logits."""
+    odds: Tensor
+    """The factor [1] that calibrates the log-odds of 'inlier'. Empty without an outlier class."""
+    table: Tensor
+
+    def __init__(self, **buffers: Tensor) -> None:
+        super().__init__()
+        for name, value in buffers.items():
+            self.register_buffer(name, value)
+        self.outlier_class = bool(len(self.odds))
+
+    def logits(self, features: Tensor) -> Tensor:
+        scores = (kernel(features, self.centres) @ self.alpha.flatten(1)).unflatten(1, self.alpha.shape[1:])
+        taught = (features @ self.linear[:-1] + self.linear[-1])[:, None]
+        classes = (self.scale * (scores + taught)).log_softmax(-1)
+        if not self.outlier_class:
+            return classes
+        odds = self.odds * _log_odds(scores.sum(-1, keepdim=True))
+        return torch.cat([classes + F.logsigmoid(odds), F.logsigmoid(-odds)], -1)
+
+    def forward(self, inputs: Tensor) -> Sequence[Tensor]:
+        with torch.autocast(inputs.device.type, enabled=False):  # The coefficients cancel too finely for 16 bits.
+            features = refine(inputs, self.centre, self.transform)
+            return self.logits(features), features
+
+    def read(self, name: str, rows: Tensor, run: Run) -> dict[str, Tensor]:
+        if name == "features":
+            return {name: self.table[rows]}
+        logits = by_rows(lambda part: self.logits(self.table[part]), rows, width=max(512, len(self.centres)))
+        return {"logits": logits.transpose(0, 1)}
+
+
+def _log_odds(share: Tensor) -> Tensor:
+    share = share.clamp(0.01, 0.99)
+    return share.log() - (1 - share).log()
+
+
+class KernelRidge(Learner):
+    needs_features = True
+    _refined: Refined | None = None
+
+    def fit(self, round: Round) -> KernelModel:
+        workshop, classes = round.workshop, round.num_classes
+        if self._refined is None:
+            with workshop.timed("refine"):
+                centre = torch.tensor(workshop.blueprint.mean, device=workshop.engine.device)
+                self._refined = refined(workshop.store, centre)
+        table = self._refined.table
+        with workshop.timed("supervised"):
+            points, targets = table[round.trainable.stream().rows], round.trainable.targets
+            one_hot = F.one_hot(targets, classes + 1)[:, :classes].float()  # An outlier is all zeros.
+            sample = None
+            if len(points) > MAX_CENTRES:
+                sample = points[shuffled(len(points), round.generator, points.device)[:MAX_CENTRES]]
+            weights = bootstrap_weights(len(points), self.members(round), round.generator).to(points.device)
+            alphas, left_out = zip(*(kernel_ridge(points, one_hot, column, sample) for column in weights.T))
+            # An image that is its class's only label cannot be predicted without itself.
+            usable = (targets < classes) & (targets.bincount()[targets] > 1)
+            model = KernelModel(
+                centre=self._refined.centre,
+                transform=self._refined.transform,
+                centres=points if sample is None else sample,
+                alpha=torch.stack(alphas, 1),
+                linear=points.new_zeros(points.shape[1] + 1, classes),
+                scale=points.new_tensor(fit_scale(left_out[0][usable], targets[usable], guess=10.0)),
+                odds=_fit_odds(left_out[0].sum(1), targets < classes) if round.outlier_class else points.new_empty(0),
+            )
+            model.table = table
+        if self.wants_semi(round):
+            with workshop.timed("semi"):
+                self._self_train(model, round, points[targets < classes], one_hot[targets < classes])
+        return model
+
+    def _self_train(self, model: KernelModel, round: Round, points: Tensor, one_hot: Tensor) -> None:
+        """Average the scores with a linear fit to the soft labels of the pool's likely inliers."""
+        probs = round.through(model).pool.probs.mean(0)
+        inlier = probs[:, : round.num_classes].sum(1)
+        weights = PSEUDO_WEIGHT * (inlier > 0.5) * (inlier if self.options.pseudo_weights else 1)
+        model.pseudo_labels = PseudoLabels(probs.argmax(1), weights / PSEUDO_WEIGHT)
+        taught, rows = weights.nonzero()[:, 0], round.pool.stream().rows.to(probs.device)
+        gram = RIDGE * torch.eye(len(model.linear), device=probs.device)
+        moments = torch.zeros_like(model.linear)
+
+        def add(features: Tensor, targets: Tensor, weight: Tensor | float) -> None:
+            features = F.pad(features, (0, 1), value=1.0)
+            gram.addmm_((features * weight).T, features)
+            moments.addmm_((features * weight).T, targets)
+
+        add(points, one_hot, 1.0)
+        for part in taught.split(8192):
+            add(
+                model.table[rows[part]],
+                probs[part, : round.num_classes] / inlier[part, None],
+                weights[part, None],
+            )
+        model.linear, model.scale = torch.linalg.solve(gram, moments), model.scale / 2
+
+    def restore(self, state: dict[str, Tensor], blueprint: Blueprint) -> KernelModel:
+        return KernelModel(**state)
+
+
+def _fit_odds(shares: Tensor, is_inlier: Tensor) -> Tensor:
+    """The slope that fits the left-out answers best. Until there are outliers among them, it stays 1."""
+    slope = 1.0
+    if not is_inlier.all():
+        log_odds = _log_odds(shares)
+        slope = fit_scale(torch.stack([torch.zeros_like(log_odds), log_odds], 1), is_inlier.long(), guess=1.0)
+    return shares.new_tensor([slope])

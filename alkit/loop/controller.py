@@ -44,9 +44,7 @@ class Controller:
         round = self.open(index, scratch)
         predictor = self.learner.fit(round)
         # A generator of its own, so that a strategy's draws do not depend on how many the learner made.
-        return replace(
-            round.through(predictor), generator=seeds.generator(self.seed, index, "select")
-        ), predictor
+        return replace(round.through(predictor), generator=seeds.generator(self.seed, index, "select")), predictor
 
     def choose(self, round: Round, budget: int) -> Tensor:
         """The positions of the next batch. Rank 0's picks and strategy state win."""
@@ -58,9 +56,7 @@ class Controller:
 
     def reveal(self, index: int, keys: Tensor, targets: Tensor) -> None:
         """Show the strategy the answers to its picks of a round."""
-        self.strategy.observe(
-            Answers(keys, targets, self.num_classes, seeds.generator(self.seed, index, "observe"))
-        )
+        self.strategy.observe(Answers(keys, targets, self.num_classes, seeds.generator(self.seed, index, "observe")))
         self._agree()
 
     def _agree(self) -> None:

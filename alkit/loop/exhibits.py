@@ -21,9 +21,7 @@ def batch_similarity(round: Round, picks: Tensor) -> float:
     return float((unit.sum(0).square().sum() - unit.square().sum()) / (len(unit) * (len(unit) - 1)))
 
 
-def exhibits(
-    round: Round, rows: Tensor, picks: Tensor, inputs: Inputs, ids: Sequence[str]
-) -> dict[str, NDArray[Any]]:
+def exhibits(round: Round, rows: Tensor, picks: Tensor, inputs: Inputs, ids: Sequence[str]) -> dict[str, NDArray[Any]]:
     """`rows` are the store's rows of the round's pool."""
 
     def named(rows: Tensor) -> NDArray[np.str_]:
@@ -34,9 +32,7 @@ def exhibits(
     if not inputs.are_features:
         for name, members in {"picks": rows[picks], **marked}.items():
             if len(members):
-                arrays[f"images_{name}"] = inputs.take(members[:THUMBNAILS].numpy()).read(
-                    min(48, inputs.shape[0])
-                )
+                arrays[f"images_{name}"] = inputs.take(members[:THUMBNAILS].numpy()).read(min(48, inputs.shape[0]))
     if marked:  # The pool's order is random, so its head is a sample.
         features = round.pool.narrow(torch.arange(min(MAP_POINTS, len(rows)))).features.cpu().float()
         left, scale, _ = torch.linalg.svd(features - features.mean(0), full_matrices=False)

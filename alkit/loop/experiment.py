@@ -138,9 +138,7 @@ class _Run:
         row_of = {image: row for row, image in enumerate(self.pool.ids)} if start else {}
         for index, record in enumerate(self.records[:start], 1):
             answers = record.answers or []
-            self.pool.add(
-                [row_of[image] for image, _ in answers], [self.names.index(a) for _, a in answers], index
-            )
+            self.pool.add([row_of[image] for image, _ in answers], [self.names.index(a) for _, a in answers], index)
         if state is not None:
             self.strategy.load_state_dict(state)
 
@@ -186,17 +184,11 @@ class _Run:
                     + "\nRestore them to continue that run, or choose another --out."
                 )
             if records and old["split"] != split:
-                raise AlkitError(
-                    f"The data has changed since {folder.path} was started. Choose another --out."
-                )
+                raise AlkitError(f"The data has changed since {folder.path} was started. Choose another --out.")
             if (old["identity"], old["split"]) != (self.info["identity"], split):
                 shutil.rmtree(folder.path / "scratch", ignore_errors=True)
         elif not records and (
-            taken := [
-                n
-                for n in ("labels.csv", "metrics.csv", "config.yaml", "model.pt")
-                if (folder.path / n).exists()
-            ]
+            taken := [n for n in ("labels.csv", "metrics.csv", "config.yaml", "model.pt") if (folder.path / n).exists()]
         ):
             raise AlkitError(f"{folder.path} is not a run folder, and a run would overwrite its {taken[0]}.")
 
@@ -204,9 +196,7 @@ class _Run:
         answered = sum(record.answers is not None for record in records)
         state = None
         while answered and records[answered - 1].has_state:
-            if (
-                state := tensor_files.load_if_whole(folder.round_file(answered - 1, ".state.pt"))
-            ) is not None:
+            if (state := tensor_files.load_if_whole(folder.round_file(answered - 1, ".state.pt"))) is not None:
                 break
             answered -= 1
             records = records[:answered]
@@ -257,18 +247,14 @@ class _Run:
             targets = self.oracle.answer(rows[picks])
             pool.add(rows[picks], targets, index + 1)
             self.controller.reveal(index, round.pool.keys[picks], targets)
-            record.answers = [
-                (pool.ids[row], self.names[t]) for row, t in zip(rows[picks].tolist(), targets.tolist())
-            ]
+            record.answers = [(pool.ids[row], self.names[t]) for row, t in zip(rows[picks].tolist(), targets.tolist())]
             if len(picks) > 1:
                 metrics["batch_similarity"] = batch_similarity(round, picks)
             metrics |= round.notes.values
             arrays = exhibits(round, rows, picks, self.benchmark.train.inputs, pool.ids)
         metrics |= {f"seconds_{phase}": seconds for phase, seconds in round.workshop.seconds.items()}
         metrics["seconds"] = time.perf_counter() - began
-        record.metrics = {
-            name: float(f"{v:.6f}") if isinstance(v, float) else v for name, v in metrics.items()
-        }
+        record.metrics = {name: float(f"{v:.6f}") if isinstance(v, float) else v for name, v in metrics.items()}
         self.records[index:] = [record]
 
         def commit() -> None:

@@ -19,9 +19,7 @@ _FREE = {"rounds", "out", "model.parallel", "model.compile"} | {
 
 def trainer_config(options: dict[str, Any]) -> dict[str, Any]:
     """All Trainer options that a user can set, as plain data."""
-    defaults = {
-        name: p.default for name, p in inspect.signature(Trainer).parameters.items() if name not in OWNED
-    }
+    defaults = {name: p.default for name, p in inspect.signature(Trainer).parameters.items() if name not in OWNED}
     return defaults | describe(options)
 
 
@@ -42,6 +40,4 @@ def identity(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """Options that only one side has come from another class, which differs itself, or a later release."""
-    return [
-        f"{key} was {old[key]!r}, is {value!r}" for key, value in new.items() if old.get(key, value) != value
-    ]
+    return [f"{key} was {old[key]!r}, is {value!r}" for key, value in new.items() if old.get(key, value) != value]

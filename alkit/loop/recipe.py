@@ -6,15 +6,14 @@ from typing import TypeVar
 from alkit.errors import AlkitError
 from alkit.learners import learner_class
 from alkit.models.backbones import NAMES
+from alkit.models.network import check_backbone
 from alkit.options import ModelOptions
 from alkit.strategy import Strategy, need_outlier_class
 
 T = TypeVar("T")
 
 
-def resolve(
-    model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool
-) -> ModelOptions:
+def resolve(model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool) -> ModelOptions:
     """The options with no null left that the recipe or the data decide. `features`: the data has no images."""
     recipe, on_features = strategy.recipe, features or model.frozen
     learner = _given(model.learner, recipe.learner if on_features else "ensemble")
@@ -30,9 +29,7 @@ def resolve(
         augment=replace(model.augment, flip=_given(model.augment.flip, flippable)),
     )
     if features and (model.backbone or model.weights or model.pretrain.epochs):
-        raise AlkitError(
-            "The data holds features, not images, so it takes no backbone, weights or pre-training."
-        )
+        raise AlkitError("The data holds features, not images, so it takes no backbone, weights or pre-training.")
     if kind.needs_features and not on_features:
         raise AlkitError(f"The {learner} learner works on frozen features. Add --model.frozen true.")
     if model.aux_loss != "none" and not kind.trains_aux_loss:
@@ -42,6 +39,8 @@ def resolve(
             f"A frozen {model.backbone} would keep its random weights. Name a pretrained --model.backbone, "
             "or add --model.weights or --model.pretrain.epochs."
         )
+    if model.backbone:
+        check_backbone(model.backbone)
     if filter:
         need_outlier_class("--filter", model)
     strategy.check(model)

@@ -50,18 +50,14 @@ class Classifier(nn.Module):
         self.frontend = Frontend(options, source, Engine(device), content["extractor"])
         learner = learner_class(options.learner or "")(options)
         self.predictor = learner.restore(content["predictor"], Blueprint(**content["blueprint"]))
-        self.extractor = (
-            self.frontend.extractor if options.frozen and not source.are_features else nn.Identity()
-        )
+        self.extractor = self.frontend.extractor if options.frozen and not source.are_features else nn.Identity()
         self.to(device).eval()
 
     @property
     def input_shape(self) -> tuple[int, ...]:
         """What `forward` takes: (channels, size, size) in [0, 1], or (D,)."""
         source = self.frontend.train
-        return (
-            source.shape if source.are_features else (source.shape[2], self.frontend.size, self.frontend.size)
-        )
+        return source.shape if source.are_features else (source.shape[2], self.frontend.size, self.frontend.size)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The mean of the members' probabilities [n, C]."""
@@ -74,9 +70,7 @@ class Classifier(nn.Module):
         """Probabilities [N, C] for files, or for an array of images of any size, or of features."""
         inputs = inputs if isinstance(inputs, Inputs) else from_array(inputs, "The input")
         source = self.frontend.train
-        if inputs.are_features != source.are_features or (
-            source.are_features and inputs.shape != source.shape
-        ):
+        if inputs.are_features != source.are_features or (source.are_features and inputs.shape != source.shape):
             kind = f"feature vectors of length {source.shape[0]}" if source.are_features else "images"
             raise AlkitError(f"This model was trained on {kind}, and can predict only on those.")
         store = self.frontend.store(inputs)

@@ -46,9 +46,7 @@ class WideBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
         self.activate = nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(inplace=True))
-        self.branch = nn.Sequential(
-            *conv(inputs, outputs, stride), nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
-        )
+        self.branch = nn.Sequential(*conv(inputs, outputs, stride), nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False))
         self.shortcut = None if inputs == outputs else nn.Conv2d(inputs, outputs, 1, stride, bias=False)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -66,15 +64,20 @@ def _grid_features(channels: int, size: int, strides: list[int]) -> nn.Module:
     return nn.Sequential(pool, nn.Flatten(), nn.Linear(channels * cells**2, 128), nn.ReLU())
 
 
+def _small_strides(size: int) -> list[int]:
+    """Shrink early: on a CPU, large activations cost more than arithmetic."""
+    return [2, 2, 2] if size > 16 else [1, 2, 1]
+
+
 def small_cnn(channels: int, size: int) -> Staged:
-    strides = [2 if size > 16 else 1, 2, 2 if size > 48 else 1]
-    widths = [channels, 16, 32, 64]
+    strides = _small_strides(size)
+    widths = [channels, 16, 24, 48]
     stages: list[nn.Module] = [conv(*shape) for shape in zip(widths, widths[1:], strides)]
-    return Staged(stages, _grid_features(64, size, strides))
+    return Staged(stages, _grid_features(48, size, strides))
 
 
 def small_resnet(channels: int, size: int) -> Staged:
-    strides = [2 if size > 16 else 1, 2, 2 if size > 48 else 1]
+    strides = _small_strides(size)
     stages = [
         conv(channels, 12, strides[0], kernel=5),
         Residual(12, 24, strides[1]),
@@ -86,9 +89,7 @@ def small_resnet(channels: int, size: int) -> Staged:
 def resnet18(small_stem: bool) -> Staged:
     stem = conv(3, 64) if small_stem else nn.Sequential(*conv(3, 64, 2, kernel=7), nn.MaxPool2d(3, 2, 1))
     stages: list[nn.Module] = [nn.Sequential(stem, Residual(64, 64), Residual(64, 64))]
-    stages += [
-        nn.Sequential(Residual(width // 2, width, 2), Residual(width, width)) for width in (128, 256, 512)
-    ]
+    stages += [nn.Sequential(Residual(width // 2, width, 2), Residual(width, width)) for width in (128, 256, 512)]
     return _he_initialised(Staged(stages))
 
 

@@ -86,9 +86,7 @@ def _transformers(name: str) -> tuple[nn.Module, Preprocessing]:
     library = import_extra("transformers", "hub")
     library.logging.set_verbosity_error()
     library.logging.disable_progress_bar()
-    model, loading = library.AutoModel.from_pretrained(
-        name, trust_remote_code=False, output_loading_info=True
-    )
+    model, loading = library.AutoModel.from_pretrained(name, trust_remote_code=False, output_loading_info=True)
     wants = library.AutoImageProcessor.from_pretrained(name, trust_remote_code=False).to_dict()
     resized = wants["size"].get("shortest_edge") or wants["size"]["height"]
     size = wants["crop_size"]["height"] if wants.get("do_center_crop") else resized

@@ -34,9 +34,7 @@ class Encoder(nn.Module):
         if not isinstance(body, backbones.Staged) and probe.requires_grad:
             # DDP waits for a gradient of every trainable parameter, and other people's models have spare ones.
             trainable = [parameter for parameter in body.parameters() if parameter.requires_grad]
-            for parameter, gradient in zip(
-                trainable, torch.autograd.grad(probe.sum(), trainable, allow_unused=True)
-            ):
+            for parameter, gradient in zip(trainable, torch.autograd.grad(probe.sum(), trainable, allow_unused=True)):
                 parameter.requires_grad_(gradient is not None)
         self.train()
 
@@ -96,16 +94,27 @@ class Blueprint:
             return backbones.BUILDERS[name](*self.shape[:2])
         if hub.is_pretrained(name):
             return hub.build(name, self.shape[1])
-        if "." not in name:
-            raise AlkitError(f"Unknown backbone '{name}'. {suggestion(name, backbones.NAMES)}")
-        module = import_path(name)
-        # Nothing but a module is called, since the name may come from a saved model.
-        if not (isinstance(module, type) and issubclass(module, nn.Module)):
-            raise AlkitError(f"The backbone '{name}' is not a torch.nn.Module class.")
+        module = _own_module(name)
         try:
             return module()
         except TypeError as error:
             raise AlkitError(f"The backbone '{name}' must need no arguments: {error}") from error
+
+
+def check_backbone(name: str) -> None:
+    """Refuse a name that is no backbone's, without building one."""
+    if name not in backbones.NAMES and not hub.is_pretrained(name):
+        _own_module(name)
+
+
+def _own_module(name: str) -> type[nn.Module]:
+    if "." not in name:
+        raise AlkitError(f"Unknown backbone '{name}'. {suggestion(name, backbones.NAMES)}")
+    module = import_path(name)
+    # Nothing but a module is ever called, since the name may come from a saved model.
+    if not (isinstance(module, type) and issubclass(module, nn.Module)):
+        raise AlkitError(f"The backbone '{name}' is not a torch.nn.Module class.")
+    return module
 
 
 class Network(nn.Module):

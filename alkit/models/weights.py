@@ -32,15 +32,12 @@ def read_weights(file: str, backbone: nn.Module) -> dict[str, Tensor]:
     found = _read(path)
     wanted = backbone.state_dict()
     readings = []
-    for prefix in sorted(
-        {"", *(key[: dot.end()] for key in list(found)[:8] for dot in re.finditer(r"\.", key))}
-    ):
+    for prefix in sorted({"", *(key[: dot.end()] for key in list(found)[:8] for dot in re.finditer(r"\.", key))}):
         state = {key.removeprefix(prefix): value for key, value in found.items() if key.startswith(prefix)}
         readings += [state, {_renamed(key): value for key, value in state.items()}]
     state = max(readings, key=lambda reading: len(reading.keys() & wanted.keys()))
     state = {
-        key: state.get(key, value if key.endswith("num_batches_tracked") else None)
-        for key, value in wanted.items()
+        key: state.get(key, value if key.endswith("num_batches_tracked") else None) for key, value in wanted.items()
     }
     if faulty := [key for key, value in state.items() if value is None or value.shape != wanted[key].shape]:
         raise AlkitError(

@@ -50,9 +50,7 @@ def bands(curves: Mapping[str, tuple[Array, Array, Array]], order: Sequence[str]
     for name, (where, mean, deviation) in curves.items():
         look = style(order.index(name))
         axes.plot(where, mean, marker="o", markersize=3, label=_plain(name), **look)
-        axes.fill_between(
-            where, mean - deviation, mean + deviation, color=look["color"], alpha=0.12, linewidth=0
-        )
+        axes.fill_between(where, mean - deviation, mean + deviation, color=look["color"], alpha=0.12, linewidth=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return figure

@@ -16,9 +16,7 @@ def round_line(row: dict[str, Any], rounds: int) -> str:
     if row["inlier_rate"] is not None:
         parts.append(f"inlier rate {row['inlier_rate']:.2f}")
     parts += [
-        f"{name.removesuffix('_share')} {percent(value)} %"
-        for name, value in row.items()
-        if name.endswith("_share")
+        f"{name.removesuffix('_share')} {percent(value)} %" for name, value in row.items() if name.endswith("_share")
     ]
     return f"round {row['round']}/{rounds}: {', '.join(parts)} ({row['seconds']:.1f} s)"
 

@@ -24,9 +24,7 @@ from alkit.training.objective import Objective, Step
 class Contrastive(Objective):
     """SimCLR; with `rotations` CSI, where each quarter turn is another image and a head names the turn."""
 
-    def __init__(
-        self, encoder: Encoder, settings: Pretraining, rotations: bool, gather: bool = False
-    ) -> None:
+    def __init__(self, encoder: Encoder, settings: Pretraining, rotations: bool, gather: bool = False) -> None:
         # lightly is slow to import, and most runs do not need it.
         from lightly.loss import NTXentLoss
         from lightly.models.modules import SimCLRProjectionHead
@@ -44,9 +42,7 @@ class Contrastive(Objective):
     def loss(self, step: Step) -> Tensor:
         images = step.batches[0].inputs
         turns = range(1 if self.rotation is None else 4)
-        views = [
-            step.views.contrastive(torch.cat([images, images]), self.min_area, turns=turn) for turn in turns
-        ]
+        views = [step.views.contrastive(torch.cat([images, images]), self.min_area, turns=turn) for turn in turns]
         features = self.encoder(torch.cat(views))
         first, second = self.projection(features).float().view(len(turns), 2, len(images), -1).unbind(1)
         loss = self.criterion(first.flatten(0, 1), second.flatten(0, 1))

@@ -98,9 +98,7 @@ class Engine:
                 outputs = function(batch)
                 # Filling one tensor, rather than joining many, keeps the heap from fragmenting.
                 results = results or [
-                    out.new_empty(
-                        count, *out.shape[1:], dtype=torch.float32 if out.is_floating_point() else None
-                    )
+                    out.new_empty(count, *out.shape[1:], dtype=torch.float32 if out.is_floating_point() else None)
                     for out in outputs
                 ]
                 for result, output in zip(results, outputs):

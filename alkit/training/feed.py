@@ -56,19 +56,15 @@ class Feed:
 
     def _steps(self, epoch: int) -> Iterator[Step]:
         shuffle = seeds.generator(self.seed, epoch)
-        views = self.views.drawing_from(
-            seeds.generator(self.seed, epoch, self.rank, device=self.store.device)
-        )
+        views = self.views.drawing_from(seeds.generator(self.seed, epoch, self.rank, device=self.store.device))
         batches = [self._batches(stream, shuffle) for stream in self.streams]
         for number, parts in enumerate(zip(*batches), epoch * len(self.sizes)):
-            yield Step(list(parts), views, number, self.total)
+            yield Step(list(parts), views, number, self.total, self.world)
 
     def _batches(self, stream: Stream, shuffle: torch.Generator) -> Iterator[Batch]:
         sizes = [size * stream.ratio for size in self.sizes]
         count, needed = len(stream.rows), sum(sizes)
-        order = torch.cat(
-            [torch.randperm(count, generator=shuffle) for _ in range(math.ceil(needed / count))]
-        )
+        order = torch.cat([torch.randperm(count, generator=shuffle) for _ in range(math.ceil(needed / count))])
 
         # Every rank gets as many images as the others, and at least two, by repeats that weigh nothing.
         slots, real, lengths = [], [], []

@@ -1,6 +1,6 @@
 """From a source's inputs to what learners train on: stored images, or a frozen backbone's features."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -60,9 +60,7 @@ class Frontend:
         """The backbone before any pre-training of ours."""
         small_stem = self.size <= 64 if self.options.stem == "auto" else self.options.stem == "small"
         shape = self.train.shape[2], self.size, self.size
-        blueprint = Blueprint(
-            self.name, shape, list(self.preprocessing.mean), list(self.preprocessing.std), small_stem
-        )
+        blueprint = Blueprint(self.name, shape, list(self.preprocessing.mean), list(self.preprocessing.std), small_stem)
         body = blueprint.build().body  # Also finds a wrong name before any long work.
         return replace(
             blueprint,
@@ -75,9 +73,7 @@ class Frontend:
         if not settings.epochs:
             return start
         trained = train_contrastive(self.engine, self._train_images, self.image_views, start, settings)
-        return replace(
-            start, weights={key: value.cpu() for key, value in trained.encoder.body.state_dict().items()}
-        )
+        return replace(start, weights={key: value.cpu() for key, value in trained.encoder.body.state_dict().items()})
 
     @cached_property
     def _train_images(self) -> Store:

@@ -72,16 +72,12 @@ class LightningEngine(Engine):
         ):
             raise ValueError(f"trainer.strategy must be auto or ddp, got {strategy}.")
         hardware = {
-            name: self.options[name]
-            for name in ("accelerator", "devices", "num_nodes")
-            if name in self.options
+            name: self.options[name] for name in ("accelerator", "devices", "num_nodes") if name in self.options
         }
         fabric = Fabric(**hardware, strategy="auto" if strategy == "auto" else "ddp")
         if not isinstance(fabric.strategy, FabricDDP):
             if max(int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "SLURM_STEP_NUM_TASKS")) > 1:
-                raise ValueError(
-                    "several processes were started; add --trainer.strategy ddp and --trainer.devices."
-                )
+                raise ValueError("several processes were started; add --trainer.strategy ddp and --trainer.devices.")
             return fabric.device, Ranks()
         if not dist.is_initialized():
             if "OMP_NUM_THREADS" not in os.environ and "SLURM_JOB_ID" not in os.environ:

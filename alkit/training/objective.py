@@ -33,6 +33,14 @@ class Step:
     views: Views
     index: int
     total: int
+    world: int = 1
+
+    def mean_over_ranks(self, values: Tensor) -> Tensor:
+        """For statistics of the global batch. No gradient flows through it."""
+        values = values.detach() / self.world
+        if self.world > 1:
+            torch.distributed.all_reduce(values)
+        return values
 
     @property
     def progress(self) -> float:
@@ -82,8 +90,7 @@ class Classification(Objective):
 
     def loss(self, step: Step) -> Tensor:
         inputs, targets, weights = (
-            torch.cat([getattr(batch, part) for batch in step.batches])
-            for part in ("inputs", "targets", "weights")
+            torch.cat([getattr(batch, part) for batch in step.batches]) for part in ("inputs", "targets", "weights")
         )
         stages: list[Tensor] = []
         logits, _ = self.network(step.views.weak(inputs), None if self.aux is None else stages)
@@ -92,7 +99,10 @@ class Classification(Objective):
         loss = (weights * losses).sum() / sum(batch.size for batch in step.batches)
         if self.aux is not None:
             labeled = slice(-len(step.batches[-1].targets), None)
-            loss = loss + self.aux.loss(
-                [stage[labeled] for stage in stages], losses[labeled].detach(), step.progress
-            )
+            loss = loss + self.aux.loss([stage[labeled] for stage in stages], losses[labeled].detach(), step.progress)
         return loss
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean where the mask is true, or 0. Unlike indexing, it does not make the host wait for a GPU."""
+    return (values * mask).sum() / mask.sum().clamp_min(1)

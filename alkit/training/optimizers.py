@@ -17,9 +17,7 @@ def make_optimizer(module: nn.Module, schedule: Schedule, fused: bool = True) ->
         return LARS(parameters, lr, momentum=0.9, weight_decay=decay, trust_coefficient=0.001)
     fused = fused and parameters[0].device.type in ("cpu", "cuda")
     if schedule.optimizer == "sgd":
-        return torch.optim.SGD(
-            parameters, lr, 0.9, weight_decay=decay, nesterov=schedule.nesterov, fused=fused
-        )
+        return torch.optim.SGD(parameters, lr, 0.9, weight_decay=decay, nesterov=schedule.nesterov, fused=fused)
     return torch.optim.Adam(parameters, lr, weight_decay=decay, fused=fused)
 
 

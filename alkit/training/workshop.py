@@ -58,17 +58,13 @@ class Workshop:
         if backbone is None or self.on_features or backbone == self.blueprint.backbone:
             return self.blueprint
         wants = hub.preprocessing(backbone) if hub.is_pretrained(backbone) else hub.Preprocessing()
-        return replace(
-            self.blueprint, backbone=backbone, weights=None, mean=list(wants.mean), std=list(wants.std)
-        )
+        return replace(self.blueprint, backbone=backbone, weights=None, mean=list(wants.mean), std=list(wants.std))
 
     def network(self, outputs: int, name: str, backbone: str | None = None) -> Network:
         with seeds.seeded(self.seed, self.index, name, "weights"):
             return Network(self.blueprint_of(backbone).build(), outputs)
 
-    def train(
-        self, objectives: Sequence[Objective], streams: Sequence[Stream], schedule: Schedule, name: str
-    ) -> None:
+    def train(self, objectives: Sequence[Objective], streams: Sequence[Stream], schedule: Schedule, name: str) -> None:
         """Train each objective, as a member with draws of its own. All ranks end with the same weights."""
         ranks = self.engine.ranks
         apart = self.options.parallel == "members" and len(objectives) > 1
@@ -130,14 +126,10 @@ class Workshop:
                 if not draws:
                     return [model(views.plain(batch))[:, None]]
                 means = [
-                    torch.stack(
-                        [model(views.contrastive(batch, 0.54, 0.54, turn)) for _ in range(draws)]
-                    ).mean(0)
+                    torch.stack([model(views.contrastive(batch, 0.54, 0.54, turn)) for _ in range(draws)]).mean(0)
                     for turn in range(4 if rotations else 1)
                 ]
                 return [torch.stack(means, 1)]
 
-            [self._embeddings[key]] = self.engine.map(
-                embed, self.store, torch.arange(len(self.store)), "embedding"
-            )
+            [self._embeddings[key]] = self.engine.map(embed, self.store, torch.arange(len(self.store)), "embedding")
         return self._embeddings[key]

@@ -1,0 +1,69 @@
+"""Refining frozen features with the pool's neighbour graph. It uses no labels, so it is done once and cached."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from filelock import FileLock
+from torch import Tensor
+
+from alkit import seeds, tensor_files
+from alkit.data.store import Store
+from alkit.files import cache_folder, digest
+from alkit.kernels.blocks import by_rows
+from alkit.kernels.neighbours import neighbours
+
+NEIGHBOURS = 10
+
+
+@dataclass
+class Refined:
+    centre: Tensor
+    transform: Tensor
+    """[D, D]. `refine` applies both to a new image, which needs no neighbours."""
+    table: Tensor
+    """[N, D]: the store's rows, refined and also averaged with their neighbours."""
+
+
+def refine(features: Tensor, centre: Tensor, transform: Tensor) -> Tensor:
+    return F.normalize(F.normalize(features - centre) @ transform)
+
+
+def refined(store: Store, centre: Tensor) -> Refined:
+    """Shrink the directions in which neighbours differ, and keep those that they share."""
+    points = store.content.to(centre.device, torch.float32, copy=True).sub_(centre)
+    F.normalize(points, out=points)
+    size, dim = points.shape
+    graph = _graph(points, store.fingerprint)
+
+    def around(rows: Tensor) -> Tensor:
+        return F.embedding_bag(rows, points, mode="mean")
+
+    total, cross, scatter = torch.zeros(3, dim, dim, dtype=torch.float64, device=points.device)
+    for block, rows in zip(points.split(8192), graph.split(8192)):
+        near = around(rows)
+        total += block.T @ block
+        cross += block.T @ near
+        scatter += (block - near).T @ (block - near)
+    identity = torch.eye(dim, dtype=torch.float64, device=points.device)
+    # Whiten by the scatter around the neighbours' mean, after the linear map that best predicts that mean.
+    spread, axes = torch.linalg.eigh(scatter / size)
+    whiten = axes * (spread + 0.3 * spread.mean() + 1e-12).rsqrt()
+    towards_neighbours = torch.linalg.solve(total + 0.1 * identity, cross + 0.1 * identity)
+    transform = ((identity + towards_neighbours) @ whiten).float()
+    table = by_rows(lambda block, rows: F.normalize((block + around(rows)) @ transform), points, graph, width=dim)
+    return Refined(centre, transform, table)
+
+
+def _graph(points: Tensor, fingerprint: str) -> Tensor:
+    """In a small pool the ten nearest images would mostly be of other classes, so it uses fewer."""
+    count = min(NEIGHBOURS, len(points) // 100)
+    if not count:
+        return torch.arange(len(points), device=points.device)[:, None]
+    path = cache_folder("neighbours") / f"{digest(fingerprint, count)}.pt"
+    with FileLock(path.with_suffix(".lock")):
+        graph = tensor_files.load_if_whole(path)
+        if graph is None:
+            graph = neighbours(points, count, seeds.generator("neighbours")).int().cpu()
+            tensor_files.save(path, graph)
+    return graph.to(points.device)

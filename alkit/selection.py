@@ -1,0 +1,169 @@
+"""`alkit.select`: any strategy on the outputs of a model that the user trained."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from alkit import seeds
+from alkit.data.store import Store
+from alkit.data.views import FeatureViews
+from alkit.errors import AlkitError, at_least
+from alkit.options import ModelOptions
+from alkit.registry import find
+from alkit.round import Read, Round, View
+from alkit.strategy import Strategy, pick, pick_filtered
+from alkit.training.engine import Engine
+from alkit.training.frontend import feature_blueprint
+from alkit.training.workshop import Workshop
+
+
+def select(
+    strategy: str | Strategy,
+    budget: int,
+    *,
+    probs: Any = None,
+    features: Any = None,
+    labeled_probs: Any = None,
+    labeled_features: Any = None,
+    labeled_targets: Any = None,
+    outlier_class: bool = False,
+    filter: bool = False,
+    seed: int = 0,
+    **options: Any,
+) -> Tensor:
+    """Choose min(budget, N) distinct positions in a pool. Give only the arrays or tensors that the strategy reads.
+
+    Args:
+        strategy: A name from `alkit strategies`, a class path or an instance.
+        budget: How many to choose.
+        probs: The pool's probabilities, [N, C] or [members, N, C].
+        features: The pool's features [N, D]. Strategies that train networks train them on these.
+        labeled_probs: As `probs`, for the labeled images.
+        labeled_features: As `features`, for the labeled images.
+        labeled_targets: The labeled images' classes [n].
+        outlier_class: Whether the last column and the target C − 1 mean 'outlier'.
+        filter: Pick predicted outliers only when nothing else is left.
+        seed: Decides all random draws and ties.
+        options: The options of a strategy that is given by name.
+    """
+    if isinstance(budget, bool) or not isinstance(budget, int | np.integer):
+        raise AlkitError(f"budget must be a whole number, got {budget!r}.")
+    at_least(1, budget=budget)
+    if isinstance(strategy, str):
+        try:
+            chosen = find("strategies", strategy)(**options)
+        except TypeError as error:
+            raise AlkitError(f"Wrong option for the strategy '{strategy}': {error}") from error
+    elif options:
+        raise AlkitError(f"Unexpected argument {next(iter(options))}: options belong to the strategy's instance.")
+    else:
+        chosen = strategy
+    pool = {"probs": probs, "features": features}
+    labeled = {"probs": labeled_probs, "features": labeled_features, "targets": labeled_targets}
+    round = array_round(pool, labeled, outlier_class, seed)
+    with seeds.seeded(seed, "global"):
+        return (pick_filtered if filter else pick)(chosen, round, int(budget))
+
+
+def array_round(pool: dict[str, Any], labeled: dict[str, Any], outlier_class: bool, seed: int) -> Round:
+    """A round whose views hold the given probs, features and (labeled only) targets."""
+    pool, labeled = _checked(pool, ""), _checked(labeled, "labeled_")
+    if not pool:
+        raise AlkitError("Describe the pool with probs or features.")
+    device = pool.get("features", pool.get("probs")).device
+    pool, labeled = ({name: value.to(device) for name, value in part.items()} for part in (pool, labeled))
+    for name in pool.keys() & labeled.keys():
+        if pool[name].shape[-1] != labeled[name].shape[-1]:
+            raise AlkitError(
+                f"labeled_{name} has {labeled[name].shape[-1]} columns, but {name} has {pool[name].shape[-1]}."
+            )
+        labeled[name] = labeled[name].to(pool[name].dtype)
+    size, known = _length(pool, ""), _length(labeled, "labeled_")
+
+    highest = int(labeled["targets"].max()) if known and "targets" in labeled else 1
+    columns = next((part["probs"].shape[-1] for part in (pool, labeled) if "probs" in part), highest + 1)
+    if highest >= columns:
+        raise AlkitError(f"labeled_targets holds {highest}, but probs has only {columns} columns.")
+
+    @cache
+    def workshop() -> Workshop:
+        store = Store(torch.cat([views[0].features, views[1].features]))
+        options = ModelOptions()
+        return Workshop(
+            Engine(device), store, FeatureViews(0, options.augment), feature_blueprint(store), options, seed
+        )
+
+    views = [
+        View(rows, rows, _missing(prefix), part)
+        for rows, prefix, part in [
+            (torch.arange(size), "", pool),
+            (torch.arange(size, size + known), "labeled_", labeled),
+        ]
+    ]
+    return Round(1, columns - outlier_class, outlier_class, views[0], views[1], seeds.generator(seed), workshop)
+
+
+def _missing(prefix: str) -> Read:
+    def read(name: str, rows: Tensor) -> dict[str, Tensor]:
+        if name == "targets" and not prefix:
+            raise AlkitError("Pool images have no targets.")
+        raise AlkitError(f"This strategy needs the argument {prefix}{'probs' if name == 'logits' else name}.")
+
+    return read
+
+
+def _length(arrays: dict[str, Tensor], prefix: str) -> int:
+    lengths = {prefix + name: value.shape[name == "probs"] for name, value in arrays.items()}
+    if len(set(lengths.values())) > 1:
+        raise AlkitError(
+            "The lengths differ: " + ", ".join(f"{name} has {n} rows" for name, n in lengths.items()) + "."
+        )
+    return next(iter(lengths.values()), 0)
+
+
+def _checked(arrays: dict[str, Any], prefix: str) -> dict[str, Any]:
+    checks = {"probs": _probs, "features": _features, "targets": _targets}
+    return {
+        name: checks[name](_tensor(value, prefix + name), prefix + name)
+        for name, value in arrays.items()
+        if value is not None
+    }
+
+
+def _tensor(value: Any, name: str) -> Tensor:
+    try:
+        if not isinstance(value, Tensor):
+            array = np.asarray(value)
+            # DLPack shares read-only memory maps too, which from_numpy warns about.
+            value = torch.from_dlpack(array if min(array.strides, default=0) >= 0 else array.copy())
+    except (TypeError, ValueError, BufferError) as error:
+        raise AlkitError(f"{name} must be an array or tensor of numbers.") from error
+    # The extremes show a NaN without a mask as large as the input.
+    if value.is_floating_point() and value.numel() and not torch.stack(value.aminmax()).isfinite().all():
+        raise AlkitError(f"{name} contains NaN or infinite values.")
+    return value.detach()
+
+
+def _probs(probs: Tensor, name: str) -> Tensor:
+    if probs.ndim not in (2, 3) or probs.shape[-1] < 2:
+        raise AlkitError(f"{name} must have shape [N, C] or [members, N, C] with C ≥ 2, got {list(probs.shape)}.")
+    probs = probs if probs.dtype == torch.float64 else probs.float()
+    if probs.numel() and (probs.min() < 0 or (probs.sum(-1) - 1).abs().max() > 0.02):
+        raise AlkitError(f"{name} must be probabilities that sum to 1 in each row. If they are logits, apply softmax.")
+    return probs if probs.ndim == 3 else probs[None]
+
+
+def _features(features: Tensor, name: str) -> Tensor:
+    if features.ndim != 2 or not features.shape[1]:
+        raise AlkitError(f"{name} must have shape [N, D], got {list(features.shape)}.")
+    return features if features.is_floating_point() else features.float()
+
+
+def _targets(targets: Tensor, name: str) -> Tensor:
+    whole = targets.long()
+    if targets.ndim != 1 or (whole != targets).any() or (whole < 0).any():
+        raise AlkitError(f"{name} must be class numbers from 0 on, of shape [n]; an outlier is the last class.")
+    return whole

@@ -1,0 +1,28 @@
+# ImageNet, 25 inlier classes, 5 labels each, batches of 100.
+# Stojnić, Laskar and Tolias, WACV 2024. "Assumed" marks what the paper and its code leave open.
+data:
+  class_path: imagenet
+  init_args:
+    outlier_ratio: 0.8  # Assumed: the pool is as large as this ratio allows.
+    initial_per_class: 5
+model:
+  backbone: resnet18
+  stem: standard
+  image_size: 224
+  crop: 0.875  # Stored at 256 px; tested on the central 224.
+  normalize: false
+  augment:
+    flip: true
+    min_area: 0.08  # Assumed: torchvision's default for a random resized crop.
+  pretrain:
+    epochs: 700
+    batch_size: 100
+    optimizer: sgd
+    lr: 0.1
+    decay: cosine
+    temperature: 0.5  # Assumed.
+    min_area: 0.08  # Assumed.
+  train: {epochs: 10, min_steps: 0, batch_size: 32, optimizer: adam, lr: 0.0005}
+  semi_train: {epochs: 3, batch_size: 256, optimizer: adam, lr: 0.0005}
+rounds: 10
+budget: 100

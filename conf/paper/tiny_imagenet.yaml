@@ -1,0 +1,23 @@
+# Tiny ImageNet, 25 inlier classes (assumed: ids count the sorted WordNet ids), 80 % outliers.
+# Stojnić, Laskar and Tolias, WACV 2024. "Assumed" marks what the paper and its code leave open.
+data:
+  class_path: tiny_imagenet
+  init_args:
+    outlier_ratio: 0.8  # Assumed: the pool is as large as this ratio allows.
+    initial_per_class: 5  # Assumed.
+model:
+  backbone: resnet18
+  stem: small
+  augment: {flip: true}
+  pretrain:
+    epochs: 700
+    batch_size: 64
+    optimizer: sgd
+    lr: 0.1
+    decay: cosine
+    temperature: 0.5  # Assumed.
+    min_area: 0.08  # Assumed.
+  train: {epochs: 10, min_steps: 0, batch_size: 32, optimizer: adam, lr: 0.0005}
+  semi_train: {epochs: 3, batch_size: 256, optimizer: adam, lr: 0.0005}
+rounds: 10
+budget: 100  # Assumed.

@@ -1,0 +1,32 @@
+"""alkit's own strategy: cover the part of the pool that is probably relevant and still in doubt.
+
+The coverage objective is MaxHerding's (Bae, Noh and Sutherland, ECCV 2024).
+"""
+
+import torch
+from torch import Tensor
+
+from alkit import Recipe, Round, Strategy
+from alkit.kernels.coverage import herding
+from alkit.kernels.ranking import top
+
+PURITY, DOUBT = 1.0, 0.5
+
+
+def worth(probs: Tensor, num_classes: int) -> Tensor:
+    """P(inlier) · √(second likeliest inlier class / likeliest): probs [N, C] -> [N]."""
+    inlier = probs[:, :num_classes]
+    first, second = inlier.topk(min(2, num_classes)).values[:, [0, -1]].T
+    return inlier.sum(1) ** PURITY * (second / first.clamp_min(torch.finfo(probs.dtype).tiny)) ** DOUBT
+
+
+class InlierHerding(Strategy):
+    """Covers the likely inliers whose class is in doubt. The first choice on frozen features."""
+
+    recipe = Recipe(learner="kernel", semi=True, outlier_class=True)
+
+    def select(self, round: Round, budget: int) -> Tensor:
+        weights = worth(round.pool.probs.mean(0), round.num_classes)
+        shortlist = top(weights, max(2000, 4 * budget), round.generator)
+        features = round.pool.narrow(shortlist).features
+        return shortlist[herding(features, round.labeled.features, budget, round.generator, weights=weights[shortlist])]
