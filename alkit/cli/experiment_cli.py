@@ -1,27 +1,20 @@
 """The LightningCLI that turns flags and config files into an Experiment."""
 
-import re
-import sys
 from argparse import ArgumentError
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import yaml
-from jsonargparse import set_parsing_settings
 from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from alkit import registry
 from alkit.data.datamodule import OpenSetDataModule
-from alkit.errors import AlkitError
 from alkit.loop.experiment import Experiment
 from alkit.options import ModelOptions
-from alkit.presets import config_path
+from alkit.parsing import arranged, prepare_parsing, user_error
 from alkit.strategy import Strategy
-from alkit.tables import read_text
-from alkit.training.lightning_engine import OWNED
-
-_PLUGINS: dict[str, registry.Kind] = {"--strategy": "strategies", "--data": "datamodules"}
+from alkit.training.lightning_engine import OWNED, refuse_owned
 
 
 class ExperimentCLI(LightningCLI):
@@ -34,9 +27,8 @@ class ExperimentCLI(LightningCLI):
         args: Sequence[str],
         extra: Callable[[LightningArgumentParser], object] | None = None,
     ) -> None:
-        set_parsing_settings(docstring_parse_attribute_docstrings=True)
-        # jsonargparse finds short names among the classes that have been imported.
-        self.plugins = [registry.load_all(kind) for kind in registry.KINDS]
+        prepare_parsing(registry.KINDS)
+        refuse_owned(arg.partition("=")[0].removeprefix("--trainer.") for arg in args if arg.startswith("--trainer."))
         self.extra = extra
         try:
             super().__init__(
@@ -94,74 +86,3 @@ class ExperimentCLI(LightningCLI):
             trainer=dict(vars(made["trainer"])),
             saved_trainer=yaml.safe_load(self.parser.dump(self.config, skip_none=False))["trainer"],
         )
-
-
-def arranged(args: Sequence[str]) -> list[str]:
-    """The arguments with presets resolved, in the order in which they override: configs, classes, options.
-
-    jsonargparse lets a later config override earlier flags, and wants a class before its options.
-    """
-    groups: list[list[str]] = []
-    for arg in args:
-        if arg.startswith("--") or arg in ("-c", "-h") or not groups:
-            groups.append(arg.split("=", 1) if not arg.startswith("--print_config") else [arg])
-        else:
-            groups[-1].append(arg)
-    configs, classes, options = [], [], []
-    preset_strategy = None
-    for flag, *values in groups:
-        if flag in ("--config", "-c") and values:
-            path = config_path(values[0])
-            try:
-                content = yaml.safe_load(read_text(path)) or {}
-            except yaml.YAMLError as error:
-                raise AlkitError(f"{path} is not valid YAML: {error}") from error
-            if not isinstance(content, dict):
-                raise AlkitError(f"{path} must hold options, as `alkit fit --print_config` writes them.")
-            _class_of("datamodules", content.get("data"))
-            preset_strategy = _class_of("strategies", content.get("strategy")) or preset_strategy
-            configs += [
-                "--config",
-                yaml.safe_dump(content, default_flow_style=True, width=sys.maxsize),
-                *values[1:],
-            ]
-        elif flag in _PLUGINS or re.fullmatch(r"--strategy(\.base)+", flag):
-            _class_of(_PLUGINS.get(flag, "strategies"), values[0] if values else None)
-            classes.append([flag, *values])
-        elif flag.removeprefix("--trainer.") in OWNED:
-            raise AlkitError(f"{flag} cannot be set. Schedules are set with --model.train.*.")
-        else:
-            options += [flag, *values]
-    for group in classes:
-        # A preset's options for one strategy must not leak into another that has options of the same names.
-        if group[0] == "--strategy" and preset_strategy and not _related(group[-1], preset_strategy):
-            group[0] = "--strategy:discard"
-    return [
-        *configs,
-        *(arg for group in sorted(classes, key=lambda g: g[0].count(".")) for arg in group),
-        *options,
-    ]
-
-
-def _class_of(kind: registry.Kind, value: Any) -> type | None:
-    """The class that a flag or config names. jsonargparse would only say that it expected an import path."""
-    name = value.get("class_path") if isinstance(value, dict) else value
-    if isinstance(name, str) and re.fullmatch(r"[\w.-]+", name) and not name.endswith((".yaml", ".yml", ".json")):
-        return registry.find(kind, name)
-    return None
-
-
-def _related(name: str, other: type) -> bool:
-    """Whether two strategies have a base class of their own in common, as tbu and semi do."""
-    bases = set(getattr(_class_of("strategies", name), "__mro__", ()))
-    return bool(bases & set(other.__mro__) - set(Strategy.__mro__))
-
-
-def user_error(error: BaseException, command: str) -> AlkitError:
-    """Our own message if jsonargparse wrapped one, else its message."""
-    cause: BaseException | None = error
-    while cause is not None:
-        if isinstance(cause, AlkitError):
-            return AlkitError(str(cause))
-        cause = cause.__cause__ or cause.__context__
-    return AlkitError(f"{str(error).replace('.init_args', '')}\nSee `alkit {command} --help`.")

@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from functools import cache
@@ -38,13 +38,17 @@ OWNED = {
 _AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
+def refuse_owned(options: Iterable[str]) -> None:
+    if owned := sorted(OWNED.intersection(options)):
+        raise AlkitError(f"trainer.{owned[0]} cannot be set. Schedules are set with --model.train.*.")
+
+
 class LightningEngine(Engine):
     """Starts the job's other ranks, if any, and makes a fresh Trainer for each phase."""
 
     def __init__(self, options: dict[str, Any], compile: bool = False, tf32: bool = False) -> None:
         _hush_lightning()
-        if owned := sorted(OWNED & options.keys()):
-            raise AlkitError(f"trainer.{owned[0]} cannot be set. Schedules are set with --model.train.*.")
+        refuse_owned(options)
         self.options = {name: value for name, value in options.items() if value is not None}
         self.compile, self.tf32 = compile, tf32
         self.steps = 0

@@ -1,0 +1,23 @@
+"""Start a labeling project. By default it uses frozen facebook/dinov2-small features and inlier_herding."""
+
+from pathlib import Path
+
+from alkit import console
+from alkit.cli.project_arguments import FIT_OPTIONS, class_names, project_parser
+
+
+def run(args: list[str]) -> None:
+    parser = project_parser("init", __doc__, epilog=FIT_OPTIONS)
+    parser.add_argument("--images", type=Path, required=True, help="the folder of images; alkit never changes it")
+    parser.add_argument("--labels", type=Path, help="first labels: a file as for `alkit teach`, or class folders")
+    parser.add_argument(
+        "--classes", type=class_names, default=[], help="the classes, as a,b,c (default: those in --labels)"
+    )
+    own, options = parser.parse_known_args(args)
+    from alkit.labeling.project import Project
+
+    status = Project.create(own.project, own.images, own.classes, own.labels, options).status()
+    console.say(
+        f"{own.project}: {status['images']:,} images, {len(status['classes']) - 1} classes, {status['labeled']:,} labels."
+    )
+    console.say(f"Next: `alkit label {own.project}`, or `alkit query {own.project} --budget 500`.")

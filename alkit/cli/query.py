@@ -1,0 +1,60 @@
+"""Train on the answers so far and write the next batch. While a batch is pending, write what is left of it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from alkit import console
+from alkit.cli.project_arguments import project_parser
+from alkit.errors import AlkitError
+
+if TYPE_CHECKING:
+    from alkit.labeling.project import Project
+
+
+def run(args: list[str]) -> None:
+    parser = project_parser("query", __doc__)
+    parser.add_argument("--budget", type=int, default=100, help="images in a new batch (default: 100)")
+    parser.add_argument(
+        "--output", type=Path, help="a .csv file, .json for Label Studio or .zip for CVAT (default: PROJECT/batch.csv)"
+    )
+    parser.add_argument("--new", action="store_true", help="start a new batch, and return what is pending to the pool")
+    options = parser.parse_args(args)
+    from alkit.labeling import tools
+    from alkit.labeling.project import Project
+    from alkit.tables import write_csv
+
+    project = Project(options.project)
+    output = options.output or project.path / "batch.csv"
+    kind = output.suffix.lower()
+    _protect_answers(project, output)
+    before = project.pending()
+    picks = project.query(options.budget, options.new)
+    if kind == ".json":
+        console.say(f"Labeling config: {tools.write_label_studio(output, picks, project.classes, project.root)}")
+    elif kind == ".zip":
+        console.say(f"Labels for the task: {tools.write_cvat(output, picks, project.classes, project.locate)}")
+    else:
+        write_csv(output, ["path", "suggestion", "confidence"], ((p.path, p.suggestion, p.confidence) for p in picks))
+    if not picks:
+        console.say("Every image has been answered.")
+        return
+    console.say(
+        f"Wrote {len(picks):,} {'pending' if picks == before and not options.new else 'new'} images to {output}."
+    )
+    console.say(
+        f"{'Export the answers' if kind in ('.json', '.zip') else 'Add a label column'}, then run `alkit teach {project.path} FILE`."
+    )
+
+
+def _protect_answers(project: "Project", output: Path) -> None:
+    """People type their answers into the very file that a query would overwrite."""
+    from alkit.labeling.answers import read_entries
+
+    try:
+        entries = read_entries(output) if output.is_file() else []
+    except AlkitError:
+        return
+    if entries and not project.knows(entries):
+        raise AlkitError(
+            f"{output} holds answers that the project does not have. Run `alkit teach {project.path} {output}` first, or choose another --output."
+        )

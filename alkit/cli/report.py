@@ -1,0 +1,27 @@
+"""Compare run folders: a table here, and report.html, report.csv, rounds.csv and curves.png."""
+
+import argparse
+from pathlib import Path
+
+
+def run(args: list[str]) -> None:
+    parser = argparse.ArgumentParser("alkit report", description=__doc__)
+    parser.add_argument(
+        "runs",
+        nargs="*",
+        type=Path,
+        default=[Path("runs")],
+        help="run folders, or folders that hold them (default: runs)",
+    )
+    parser.add_argument(
+        "--output", "--out", type=Path, help="the folder to write to (default: the one given, or else ./report)"
+    )
+    parser.add_argument("--baseline", help="the strategy that the others are paired with (default: random)")
+    options = parser.parse_args(args)
+    from alkit.reporting.report import report
+
+    report(
+        options.runs,
+        options.output or (options.runs[0] if len(options.runs) == 1 else Path("report")),
+        options.baseline,
+    )

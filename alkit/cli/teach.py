@@ -1,0 +1,27 @@
+"""Import answers: a class, 'outlier' or 'skip' for each image. All of the file is taken, or none of it."""
+
+from pathlib import Path
+
+from alkit import console
+from alkit.cli.project_arguments import project_parser
+
+
+def run(args: list[str]) -> None:
+    parser = project_parser("teach", __doc__)
+    parser.add_argument(
+        "file",
+        type=Path,
+        help="a CSV file with the columns path and label, a Label Studio or CVAT export, or class folders",
+    )
+    parser.add_argument(
+        "--new-classes", action="store_true", help="add unknown labels as classes instead of refusing them"
+    )
+    options = parser.parse_args(args)
+    from alkit.labeling.project import Project
+
+    project = Project(options.project)
+    taught = project.teach(options.file, options.new_classes)
+    console.say(
+        f"{taught.added:,} new labels, {taught.corrected:,} corrected, {taught.skipped:,} skipped, "
+        f"{taught.unchanged:,} already known. {len(project.pending()):,} still pending."
+    )

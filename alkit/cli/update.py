@@ -1,0 +1,21 @@
+"""Add classes, point to a moved image folder, or change options. New images are found without this."""
+
+from pathlib import Path
+
+from alkit import console
+from alkit.cli.project_arguments import FIT_OPTIONS, class_names, project_parser
+
+
+def run(args: list[str]) -> None:
+    parser = project_parser("update", __doc__, epilog=FIT_OPTIONS)
+    parser.add_argument("--images", type=Path, help="where the image folder is now")
+    parser.add_argument("--classes", type=class_names, default=[], help="classes to add, as a,b,c")
+    own, options = parser.parse_known_args(args)
+    from alkit.labeling.project import Project
+
+    project = Project(own.project)
+    before = len(project.classes)
+    project.update(own.images, own.classes, options)
+    console.say(f"{own.project}: images in {project.root}; classes {', '.join(project.classes)}.")
+    if len(project.classes) > before:
+        console.say("Images of a new class that were answered 'outlier' stay so until you correct them.")

@@ -1,0 +1,114 @@
+"""Reading a file of answers, and matching them to a project's images and classes."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from alkit.errors import AlkitError, listing, suggestion
+from alkit.files import existing
+from alkit.labeling import tools
+from alkit.labeling.database import OUTLIER, SKIP, Image
+from alkit.labeling.tools import Entry
+from alkit.tables import read_csv, read_text
+
+
+def read_entries(path: Path) -> list[Entry]:
+    """The answers in a CSV file, or in an export of Label Studio or CVAT. The content decides which it is."""
+    with existing(path, "The file of answers").open("rb") as file:
+        if file.read(2) == b"PK":
+            return tools.read_cvat_archive(path)
+    text = read_text(path)
+    if re.match(r"\s*(\{|\[\s*[{\]])", text):
+        return tools.read_label_studio(text, path)
+    if text.lstrip().startswith("<"):
+        return tools.read_cvat(text, path)
+    entries: list[Entry] = []
+    for line, row in read_csv(path, ["path", "label"], ["annotation_id", "annotator"]):
+        if "annotation_id" in row:
+            entries += tools.flat_record(row, f"line {line}")
+        elif row["label"]:  # An empty label is an image that has not been answered yet.
+            entries.append(Entry(f"line {line}", row["path"], row["label"]))
+    return entries
+
+
+def fold(name: str) -> str:
+    """What stays the same however a class name was typed."""
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
+
+
+def with_classes(classes: Sequence[str], more: Iterable[str]) -> list[str]:
+    """The classes, and after them those of `more` that are new."""
+    names = {fold(name): name for name in classes}
+    for name in more:
+        if fold(name) not in ("", OUTLIER, SKIP):
+            names.setdefault(fold(name), " ".join(name.split()))
+    return list(names.values())
+
+
+def _plain(path: str) -> str:
+    """What stays the same when a path passes through Windows, macOS or a spreadsheet."""
+    return unicodedata.normalize("NFC", path).strip().replace("\\", "/").removeprefix("./")
+
+
+class _Finder:
+    def __init__(self, images: Sequence[Image], root: Path) -> None:
+        self.root, self.exact = f"{_plain(str(root))}/", {image.path: image for image in images}
+        self.by_name: dict[str, list[Image]] = defaultdict(list)
+        for image in images:
+            self.by_name[_plain(image.path).rpartition("/")[2]].append(image)
+        self.by_cvat_name: dict[str, Image] = {}
+
+    def find(self, entry: Entry) -> list[Image]:
+        if entry.path in self.exact and not (entry.partial and "/" not in entry.path):
+            return [self.exact[entry.path]]
+        path = _plain(entry.path).removeprefix(self.root)
+        name = path.rpartition("/")[2]
+        named = self.by_name.get(name, [])
+        if not entry.partial:
+            return [image for image in named if _plain(image.path) == path]
+        if name.startswith("alkit-") and not named:
+            self.by_cvat_name = self.by_cvat_name or {
+                tools.cvat_name(path): image for path, image in self.exact.items()
+            }
+            return [self.by_cvat_name[name]] if name in self.by_cvat_name else []
+        if "/" not in path:
+            return named
+        below = [image for image in named if f"/{path}".endswith(f"/{_plain(image.path)}")]
+        return sorted(below, key=lambda image: len(image.path))[-1:]
+
+
+def match(
+    entries: Sequence[Entry], images: Sequence[Image], classes: Sequence[str], root: Path
+) -> tuple[dict[Image, str], list[str]]:
+    """The label of each answered image, and the disagreements that were left out. Any fault refuses it all."""
+    finder, labels = _Finder(images, root), {fold(name): name for name in [*classes, OUTLIER, SKIP]}
+    faults: list[str] = []
+    written: dict[int, tuple[Entry, str]] = {}
+    votes: dict[str, list[tuple[Image, str]]] = defaultdict(list)
+    for entry in entries:
+        found, label = finder.find(entry), labels.get(fold(entry.label))
+        if not found:
+            faults.append(f"{entry.where}: there is no image '{entry.path}' in {root}.")
+        elif len({image.digest for image in found}) > 1:
+            faults.append(f"{entry.where}: '{entry.path}' could be {listing([image.path for image in found])}.")
+        elif label is None:
+            hint = suggestion(entry.label, labels.values()) if len(faults) < 20 else ""
+            faults.append(f"{entry.where}: unknown class '{entry.label}'. {hint} To add it, pass --new-classes.")
+        else:
+            first, first_label = written.setdefault(found[0].id, (entry, label))
+            if first_label != label and not entry.vote:
+                faults.append(f"{entry.where}: '{entry.path}' is '{label}' here, but '{first_label}' in {first.where}.")
+            votes[found[0].digest].append((found[0], label))
+    if faults:
+        raise AlkitError("Nothing was imported, because of:\n  " + listing(faults, 20, "\n  "))
+
+    answers, disagreements = {}, []
+    for cast in votes.values():
+        image, given = cast[0][0], sorted({label for _, label in cast} - {SKIP})
+        if len(given) > 1:
+            disagreements.append(f"{' = '.join(dict.fromkeys(copy.path for copy, _ in cast))}: {' or '.join(given)}")
+        elif given or not image.label:  # A skip never erases a label.
+            answers[image] = given[0] if given else SKIP
+    return answers, disagreements
