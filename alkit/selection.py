@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from alkit import seeds
 from alkit.data.store import Store
@@ -73,7 +74,7 @@ def array_round(pool: dict[str, Any], labeled: dict[str, Any], outlier_class: bo
     pool, labeled = _checked(pool, ""), _checked(labeled, "labeled_")
     if not pool:
         raise AlkitError("Describe the pool with probs or features.")
-    device = pool.get("features", pool.get("probs")).device
+    device = pool["features" if "features" in pool else "probs"].device
     pool, labeled = ({name: value.to(device) for name, value in part.items()} for part in (pool, labeled))
     for name in pool.keys() & labeled.keys():
         if pool[name].shape[-1] != labeled[name].shape[-1]:
@@ -138,7 +139,7 @@ def _tensor(value: Any, name: str) -> Tensor:
         if not isinstance(value, Tensor):
             array = np.asarray(value)
             # DLPack shares read-only memory maps too, which from_numpy warns about.
-            value = torch.from_dlpack(array if min(array.strides, default=0) >= 0 else array.copy())
+            value = from_dlpack(array if min(array.strides, default=0) >= 0 else array.copy())
     except (TypeError, ValueError, BufferError) as error:
         raise AlkitError(f"{name} must be an array or tensor of numbers.") from error
     # The extremes show a NaN without a mask as large as the input.

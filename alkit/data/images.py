@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
@@ -35,7 +35,7 @@ def open_image(path: Path, side: int | None = None) -> Image.Image:
             return _rgb(ImageOps.exif_transpose(image))
     except Image.DecompressionBombError:
         raise BadImage(too_large) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise BadImage("not an image") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise BadImage(getattr(error, "strerror", None) or f"damaged ({error})") from error

@@ -28,7 +28,7 @@ def exhibits(round: Round, rows: Tensor, picks: Tensor, inputs: Inputs, ids: Seq
         return np.array([ids[row] for row in rows.tolist()], str)
 
     marked = round.notes.sets
-    arrays = {f"set_{name}": named(members) for name, members in marked.items()}
+    arrays: dict[str, NDArray[Any]] = {f"set_{name}": named(members) for name, members in marked.items()}
     if not inputs.are_features:
         for name, members in {"picks": rows[picks], **marked}.items():
             if len(members):

@@ -168,7 +168,7 @@ class _Run:
             self.pool.unlabeled.sort().values.tolist(),
             [i.fingerprint for i in inputs],
         )
-        self.info = {
+        self.info: dict[str, Any] = {
             "versions": {name: version(name) for name in _LIBRARIES},
             "identity": identity(self.config),
             "split": split,
@@ -177,19 +177,17 @@ class _Run:
         }
         if folder.exists:
             old = folder.info()
-            if records and (changed := differences(old["identity"], self.info["identity"])):
-                raise AlkitError(
-                    f"{folder.path} holds a run with other options:\n  "
-                    + listing(changed, 12, "\n  ")
-                    + "\nRestore them to continue that run, or choose another --out."
-                )
+            if records:
+                self._refuse_changes(old["identity"])
             if records and old["split"] != split:
                 raise AlkitError(f"The data has changed since {folder.path} was started. Choose another --out.")
             if (old["identity"], old["split"]) != (self.info["identity"], split):
                 shutil.rmtree(folder.path / "scratch", ignore_errors=True)
-        elif not records and (
-            taken := [n for n in ("labels.csv", "metrics.csv", "config.yaml", "model.pt") if (folder.path / n).exists()]
-        ):
+        elif records:  # Its run.json was deleted, but the config still says what it was.
+            self._refuse_changes(identity(folder.config()))
+        elif taken := [
+            n for n in ("labels.csv", "metrics.csv", "config.yaml", "model.pt") if (folder.path / n).exists()
+        ]:
             raise AlkitError(f"{folder.path} is not a run folder, and a run would overwrite its {taken[0]}.")
 
         sweep(folder.path / "rounds")
@@ -205,6 +203,13 @@ class _Run:
         save_split(folder.path / "split.json", benchmark.split, benchmark.train.ids, benchmark.classes)
         folder.describe(self.info, self.config | {"rounds": max(self.experiment.rounds, len(records) - 1)})
         return records, state
+
+    def _refuse_changes(self, old: dict[str, Any]) -> None:
+        if changed := listing(differences(old, self.info["identity"]), 12, "\n  "):
+            raise AlkitError(
+                f"{self.folder.path} holds a run with other options:\n  {changed}\n"
+                "Restore them from its config.yaml to continue that run, or choose another --out."
+            )
 
     def _has_model(self) -> bool:
         return tensor_files.load_if_whole(self.folder.path / "model.pt") is not None

@@ -82,7 +82,7 @@ class Blueprint:
                 f"The backbone '{self.backbone}' must map images [n, 3, {self.shape[-1]}, {self.shape[-1]}] "
                 f"to features [n, D], but failed: {error}"
             ) from error
-        return encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return encoder.to(memory_format=torch.channels_last)
 
     def _body(self) -> nn.Module:
         name = self.backbone

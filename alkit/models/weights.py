@@ -36,15 +36,13 @@ def read_weights(file: str, backbone: nn.Module) -> dict[str, Tensor]:
         state = {key.removeprefix(prefix): value for key, value in found.items() if key.startswith(prefix)}
         readings += [state, {_renamed(key): value for key, value in state.items()}]
     state = max(readings, key=lambda reading: len(reading.keys() & wanted.keys()))
-    state = {
-        key: state.get(key, value if key.endswith("num_batches_tracked") else None) for key, value in wanted.items()
-    }
-    if faulty := [key for key, value in state.items() if value is None or value.shape != wanted[key].shape]:
+    state = {key: value for key, value in wanted.items() if key.endswith("num_batches_tracked")} | state
+    if faulty := [key for key, value in wanted.items() if key not in state or state[key].shape != value.shape]:
         raise AlkitError(
             f"{path} does not fit the backbone: {listing(faulty, 4)} missing or of another shape. "
             "Check --model.backbone, --model.stem and --model.image_size."
         )
-    return state
+    return {key: state[key] for key in wanted}
 
 
 def _read(path: Path) -> dict[str, Tensor]:

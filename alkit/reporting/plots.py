@@ -81,7 +81,7 @@ def set_map(points: Array, sets: Mapping[str, Array]) -> Figure:
     figure, axes = _canvas("", "", (5.2, 4.0))
     for name, mask in sorted(sets.items(), key=lambda item: -item[1].sum()):
         colour = "0.75" if name == "candidates" else style(list(sets).index(name))["color"]
-        axes.scatter(*points[mask].T, s=10, color=colour, linewidths=0, label=_plain(name))
+        axes.scatter(points[mask, 0], points[mask, 1], s=10, color=colour, linewidths=0, label=_plain(name))
     axes.set_axis_off()
     figure.legend(loc="outside lower center", ncols=len(sets), frameon=False, markerscale=2)
     return figure

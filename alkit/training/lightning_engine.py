@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from lightning import Fabric, Trainer
-from lightning.fabric.strategies import DDPStrategy as FabricDDP
+from lightning.fabric.strategies.ddp import DDPStrategy as FabricDDP
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.loggers import CSVLogger, Logger
@@ -102,7 +102,7 @@ class LightningEngine(Engine):
 
     def _trainer(self, epochs: int, distributed: bool) -> Trainer:
         # Callbacks and strategies keep state, which must not carry over into the next phase.
-        options = {"enable_checkpointing": False} | deepcopy(self.options)
+        options: dict[str, Any] = {"enable_checkpointing": False} | deepcopy(self.options)
         callbacks = options.get("callbacks", [])
         callbacks = callbacks if isinstance(callbacks, list) else [callbacks]
         if any(type(callback).__name__ == "ModelCheckpoint" for callback in callbacks):

@@ -82,7 +82,7 @@ class PhaseModule(LightningModule):
         loss = float(self.mean_loss.compute())
         self.mean_loss.reset()
         self.phase.check(loss, self.epoch)
-        if self.trainer.loggers or self.trainer.callbacks:
+        if self.trainer.loggers or self.trainer.callbacks:  # type: ignore[attr-defined]
             # Each Trainer counts steps from zero; loggers get one count for the whole run.
             values = {"loss": loss, f"loss/{self.phase.name}": loss, **self.phase.tags}
             values["step"] = self.first_step + self.global_step

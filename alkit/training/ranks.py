@@ -26,8 +26,8 @@ class Ranks:
     def __init__(self, distributed: bool = False) -> None:
         self.rank, self.world = (dist.get_rank(), dist.get_world_size()) if distributed else (0, 1)
         if self.world > 1:  # gloo even on GPUs: these groups carry Python objects and CPU tensors.
-            self._group = dist.new_group(backend="gloo", timeout=PATIENCE)
-            self._heartbeat = dist.new_group(backend="gloo", timeout=timedelta(minutes=10))
+            self._group: Any = dist.new_group(backend="gloo", timeout=PATIENCE)
+            self._heartbeat: Any = dist.new_group(backend="gloo", timeout=timedelta(minutes=10))
 
     def gather(self, value: T) -> list[T]:
         if self.world == 1:

@@ -1,0 +1,27 @@
+"""PowerBALD: Kirsch et al., "Stochastic Batch Acquisition", arXiv:2106.12059."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from alkit import Recipe, Round, Strategy
+from alkit.kernels.ranking import top
+from alkit.strategies.entropy import entropy
+
+
+@dataclass
+class PowerBALD(Strategy):
+    """Samples images with a chance that grows with the members' disagreement."""
+
+    power: float = 1.0
+    """0 is random sampling; a large power is plain BALD."""
+
+    recipe = Recipe(members=3, outlier_class=True)
+
+    def select(self, round: Round, budget: int) -> Tensor:
+        probs = round.pool.probs.cpu()
+        information = (entropy(probs.mean(0)) - entropy(probs).mean(0)).clamp_min(1e-9)
+        # The top scores under Gumbel noise are a weighted sample without replacement.
+        noise = -torch.empty(len(information)).exponential_(generator=round.generator).log()
+        return top(self.power * information.log() + noise, budget, round.generator)

@@ -1,0 +1,51 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+os.environ["OMP_NUM_THREADS"] = "1"  # The tests run side by side, and so do the ranks that they start.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("ALKIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def alkit(capsys):
+    """Run a command in this process, check its exit status, and return all that it printed."""
+    from helpers import words
+
+    from alkit.cli import main
+
+    def run(*args, status=0):
+        capsys.readouterr()
+        try:
+            code = main(words(*args))
+        except SystemExit as stop:
+            code = stop.code
+        printed = "".join(capsys.readouterr())
+        assert code == status, printed
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def truth():
+    from helpers import flat_images
+
+    return flat_images()
+
+
+@pytest.fixture
+def project(truth):
+    from helpers import OFFLINE
+
+    from alkit import Project
+
+    return Project.create("project", "images", ["red", "green"], options=OFFLINE.split())
