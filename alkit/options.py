@@ -89,11 +89,11 @@ class HeadOptions:
     """The peak of a cosine schedule."""
     penalty: float = 0.03
     """The L2 penalty, relative to the summed loss of the labeled images."""
-    dropout: float = 0.1
+    dropout: float = 0.2
     """The share of features that each head ignores in a step."""
     semi_epochs: int = 1
     """Passes over the pool in the semi-supervised phase."""
-    semi_lr: float = 0.01
+    semi_lr: float = 0.03
     """The peak rate of the semi-supervised phase."""
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """Getting jsonargparse ready for alkit's command lines, and turning its complaints into ours."""
 
+import inspect
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -14,7 +15,7 @@ from alkit.presets import config_path
 from alkit.strategy import Strategy
 from alkit.tables import read_text
 
-_PLUGINS: dict[str, registry.Kind] = {"--strategy": "strategies", "--data": "datamodules"}
+_PLUGINS: dict[str, registry.Kind] = {"strategy": "strategies", "data": "datamodules"}
 
 
 def prepare_parsing(kinds: Iterable[registry.Kind]) -> None:
@@ -23,10 +24,11 @@ def prepare_parsing(kinds: Iterable[registry.Kind]) -> None:
         registry.load_all(kind)  # jsonargparse finds short names among the classes that have been imported.
 
 
-def arranged(args: Sequence[str], saved: dict[str, Any] | None = None) -> list[str]:
-    """The arguments in the order in which they override: `saved`, configs and presets, classes, options.
+def arranged(args: Sequence[str], defaults: dict[str, Any]) -> list[str]:
+    """The arguments in the order in which they override: `defaults`, configs and presets, then flags.
 
-    jsonargparse lets a later config override earlier flags, and wants a class before its options.
+    jsonargparse lets a later config override earlier flags, wants a class before its options, and carries
+    options and even defaults over when the class changes. So it is only ever shown the class that wins.
     """
     groups: list[list[str]] = []
     for arg in args:
@@ -34,26 +36,38 @@ def arranged(args: Sequence[str], saved: dict[str, Any] | None = None) -> list[s
             groups.append([arg] if arg.startswith("--print_config") else arg.split("=", 1))
         else:
             groups[-1].append(arg)
-    configs, classes, options = [saved] if saved else [], [], []
+    configs, flags, bases, options = [dict(defaults)], {}, [], []
     for flag, *values in groups:
         if flag in ("--config", "-c") and len(values) == 1:
             configs.append(_read_config(values[0]))
-        elif flag in _PLUGINS or re.fullmatch(r"--strategy(\.base)+", flag):
-            _class_of(_PLUGINS.get(flag, "strategies"), values[0] if values else None)
-            classes.append([flag, *values])
+        elif flag[2:] in _PLUGINS.keys() & defaults.keys() and len(values) == 1:
+            flags[flag[2:]] = yaml.safe_load(values[0]) if values[0].startswith("{") else values[0]
+        elif re.fullmatch(r"--strategy(\.base)+", flag) and values:
+            _class_of("strategies", values[0])
+            bases.append([flag, *values])
         else:
             options += [flag, *values]
+    configs.append(flags)
+    for key in _PLUGINS.keys() & defaults.keys():
+        _settle_class(key, [config for config in configs if key in config])
+    inline = (yaml.safe_dump(config, default_flow_style=True, width=sys.maxsize) for config in configs if config)
+    return [*(f"--config={config}" for config in inline), *(arg for base in sorted(bases) for arg in base), *options]
 
-    result, strategy = [], None
-    for config in configs:
-        _class_of("datamodules", config.get("data"))
-        strategy = _class_of("strategies", config.get("strategy")) or strategy
-        result += ["--config", yaml.safe_dump(config, default_flow_style=True, width=sys.maxsize)]
-    for flag, *values in sorted(classes, key=lambda group: group[0].count(".")):
-        # A config's options for one strategy must not leak into another that has options of the same names.
-        unrelated = flag == "--strategy" and strategy and values and not _related(values[0], strategy)
-        result += ["--strategy:discard" if unrelated else flag, *values]
-    return result + options
+
+def _settle_class(key: str, configs: list[dict[str, Any]]) -> None:
+    """Give all configs the last class that is named. Options for another one stay if they mean the same to it."""
+    kind = _PLUGINS[key]
+    specs = [dict(c[key]) if isinstance(c[key], dict) else {"class_path": c[key]} for c in configs]
+    name = [spec["class_path"] for spec in specs if "class_path" in spec][-1]
+    final, current = _class_of(kind, name), None
+    for config, spec in zip(configs, specs):
+        current = _class_of(kind, spec.pop("class_path")) if "class_path" in spec else current
+        arguments = spec.pop("init_args", None) or spec
+        if current is not final:
+            related = set(final.__mro__) & set(getattr(current, "__mro__", ())) - set(Strategy.__mro__)
+            accepted = inspect.signature(final.__init__).parameters  # type: ignore[misc]
+            arguments = {option: value for option, value in arguments.items() if related and option in accepted}
+        config[key] = {"class_path": name, "init_args": arguments}
 
 
 def _read_config(name: str) -> dict[str, Any]:
@@ -67,18 +81,12 @@ def _read_config(name: str) -> dict[str, Any]:
     return content
 
 
-def _class_of(kind: registry.Kind, value: Any) -> type | None:
-    """The class that a flag or config names. jsonargparse would only say that it expected an import path."""
-    name = value.get("class_path") if isinstance(value, dict) else value
-    if isinstance(name, str) and re.fullmatch(r"[\w.-]+", name) and not name.endswith((".yaml", ".yml", ".json")):
-        return registry.find(kind, name)
-    return None
-
-
-def _related(name: str, other: type) -> bool:
-    """Whether two strategies have a base class of their own in common, as tbu and semi do."""
-    bases = set(getattr(_class_of("strategies", name), "__mro__", ()))
-    return bool(bases & set(other.__mro__) - set(Strategy.__mro__))
+def _class_of(kind: registry.Kind, name: Any) -> type:
+    """jsonargparse would only say that it expected an import path."""
+    found = registry.find(kind, str(name))
+    if not (isinstance(found, type) and issubclass(found, registry.Configurable)):
+        raise AlkitError(f"'{name}' is not a subclass of alkit.Strategy or alkit.OpenSetDataModule.")
+    return found
 
 
 def user_error(error: BaseException, command: str) -> AlkitError:

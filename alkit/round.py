@@ -23,7 +23,10 @@ _PER_MEMBER = ("logits", "probs")
 class View:
     """Some images as the model sees them: the pool, the labeled set, or a part of either."""
 
-    def __init__(self, rows: Tensor, keys: Tensor, read: Read, known: dict[str, Tensor] | None = None) -> None:
+    def __init__(
+        self, rows: Tensor, keys: Tensor, read: Read, known: dict[str, Tensor] | None = None, labeled: bool = False
+    ) -> None:
+        self._labeled = labeled
         self.keys = keys
         """An opaque number for each image that, unlike its position, is the same in every round."""
         self._rows, self._read, self._known = rows, read, dict(known or {})
@@ -61,13 +64,13 @@ class View:
     def narrow(self, positions: Tensor) -> "View":
         """The images at some positions, or where a mask is true."""
         positions = positions.cpu()
-        view = View(self._rows[positions], self.keys[positions], self._read)
+        view = View(self._rows[positions], self.keys[positions], self._read, labeled=self._labeled)
         view._parent = self, positions
         return view
 
     def stream(self, targets: Tensor | None = None, weights: Tensor | None = None, ratio: int = 1) -> Stream:
         """These images for `Round.train`; labeled ones bring their targets."""
-        if targets is None and self._has("targets"):
+        if targets is None and self._labeled:
             targets = self.targets
         return Stream(self._rows, targets, weights, ratio)
 
@@ -89,7 +92,9 @@ class View:
         return self._known[name]
 
     def _seen_by(self, read: Read) -> "View":
-        return View(self._rows, self.keys, read, {"targets": self.targets} if self._has("targets") else None)
+        return View(
+            self._rows, self.keys, read, {"targets": self.targets} if self._has("targets") else None, self._labeled
+        )
 
 
 @dataclass

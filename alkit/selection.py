@@ -98,7 +98,7 @@ def array_round(pool: dict[str, Any], labeled: dict[str, Any], outlier_class: bo
         )
 
     views = [
-        View(rows, rows, _missing(prefix), part)
+        View(rows, rows, _missing(prefix), part, labeled=bool(prefix))
         for rows, prefix, part in [
             (torch.arange(size), "", pool),
             (torch.arange(size, size + known), "labeled_", labeled),

@@ -10,14 +10,15 @@ from alkit import Recipe, Round, Strategy
 from alkit.kernels.coverage import herding
 from alkit.kernels.ranking import top
 
-PURITY, DOUBT = 1.0, 0.5
-
 
 def worth(probs: Tensor, num_classes: int) -> Tensor:
-    """P(inlier) · √(second likeliest inlier class / likeliest): probs [N, C] -> [N]."""
+    """P(inlier)² · (0.15 + √(second likeliest inlier class / likeliest)): probs [N, C] -> [N].
+
+    Without the 0.15, outliers would win wherever the classes are easy, since no class fits an outlier.
+    """
     inlier = probs[:, :num_classes]
     first, second = inlier.topk(min(2, num_classes)).values[:, [0, -1]].T
-    return inlier.sum(1) ** PURITY * (second / first.clamp_min(torch.finfo(probs.dtype).tiny)) ** DOUBT
+    return inlier.sum(1) ** 2 * (0.15 + (second / first.clamp_min(torch.finfo(probs.dtype).tiny)).sqrt())
 
 
 class InlierHerding(Strategy):

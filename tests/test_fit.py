@@ -227,6 +227,11 @@ def test_flags_override_presets_in_any_order(alkit):
     assert config["strategy"]["init_args"]["neighbours"] == 5
 
 
+def test_one_classs_defaults_never_reach_another(alkit):
+    options = yaml.safe_load(alkit("fit --data svhn --print_config"))["data"]["init_args"]
+    assert (options["initial_per_class"], options["test_share"]) == (5, 0.2)
+
+
 def test_trainer_options(alkit):
     logger = "--trainer.logger CSVLogger --trainer.logger.save_dir logs"
     alkit(f"{FIT} {logger} --trainer.precision bf16-mixed --trainer.gradient_clip_val 1 --out run")

@@ -55,7 +55,7 @@ def test_phi_is_monotone_for_any_weights(seed):
 
 def test_meta_training_lowers_the_ranking_loss():
     inputs = 2 * torch.rand(64, 2, generator=generator()).double()
-    before, after = MonotoneNet(generator()), meta_train(inputs, inputs[:, 1], 4, generator())
+    before, after = MonotoneNet(generator()), meta_train(inputs, inputs[:, 1], 100, generator())
     assert ranking_loss(after(inputs), inputs[:, 1]) < 0.8 * ranking_loss(before(inputs), inputs[:, 1])
 
 

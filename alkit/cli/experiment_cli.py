@@ -32,7 +32,7 @@ class ExperimentCLI(LightningCLI):
         self.extra = extra
         try:
             super().__init__(
-                args=arranged(args),
+                args=arranged(args, {"strategy": "vr_filter", "data": "digits"}),
                 run=False,
                 save_config_callback=None,
                 seed_everything_default=False,
@@ -64,14 +64,12 @@ class ExperimentCLI(LightningCLI):
         parser.add_argument(
             "--strategy",
             type=Strategy,
-            default="vr_filter",
-            help="A name from `alkit strategies`, or a class path.",
+            help="A name from `alkit strategies`, or a class path. Default: vr_filter.",
         )
         parser.add_argument(
             "--data",
             type=OpenSetDataModule,
-            default="digits",
-            help="A name from `alkit strategies`, or a class path.",
+            help="A name from `alkit strategies`, or a class path. Default: digits.",
         )
         parser.add_class_arguments(ModelOptions, "model")
         parser.add_class_arguments(Trainer, "trainer", skip=set(OWNED), instantiate=False)
@@ -84,5 +82,5 @@ class ExperimentCLI(LightningCLI):
         self.experiment = Experiment(
             **{name: made[name] for name in ("strategy", "data", "model", "rounds", "budget", "seed", "filter", "out")},
             trainer=dict(vars(made["trainer"])),
-            saved_trainer=yaml.safe_load(self.parser.dump(self.config, skip_none=False))["trainer"],
+            saved_trainer=yaml.safe_load(self.parser.dump(self.config, skip_unset=False))["trainer"],
         )

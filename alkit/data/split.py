@@ -100,7 +100,7 @@ def _pool_counts(inliers: int, outliers: int, ratio: float | None, size: int | N
         largest = inliers + round(inliers * ratio / (1 - ratio))
         if largest - inliers > outliers:
             largest = round(outliers / ratio)
-        if not largest or (largest == outliers and ratio > 0):
+        if not largest:
             raise AlkitError(
                 f"The data cannot give data.outlier_ratio {ratio}: {have}. "
                 "Change the ratio, or name fewer classes in data.inliers."

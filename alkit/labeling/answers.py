@@ -109,6 +109,6 @@ def match(
         image, given = cast[0][0], sorted({label for _, label in cast} - {SKIP})
         if len(given) > 1:
             disagreements.append(f"{' = '.join(dict.fromkeys(copy.path for copy, _ in cast))}: {' or '.join(given)}")
-        elif given or not image.label:  # A skip never erases a label.
+        elif given or image.label in ("", SKIP):  # A skip never erases a label.
             answers[image] = given[0] if given else SKIP
     return answers, disagreements

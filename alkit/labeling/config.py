@@ -36,14 +36,14 @@ def parse_config(args: Sequence[str], saved: dict[str, Any] | None = None, comma
     prepare_parsing(["strategies"])
     parser = ArgumentParser(prog=f"alkit {command}", exit_on_error=False)
     parser.add_argument("--config", action="config")
-    parser.add_argument("--strategy", type=Strategy, default="inlier_herding")
+    parser.add_argument("--strategy", type=Strategy)
     parser.add_class_arguments(ModelOptions, "model")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--filter", type=bool, default=False)
     parser.add_argument("--trainer", type=dict[str, Any], default={})
     parser.set_defaults({"model.backbone": DEFAULT_BACKBONE, "model.frozen": True})
     try:
-        made = parser.instantiate(parser.parse_args(arranged(args, saved)))
+        made = parser.instantiate(parser.parse_args(arranged(args, saved or {"strategy": "inlier_herding"})))
     except (ArgumentError, TypeError, ValueError) as error:
         raise user_error(error, command) from error
     return ProjectConfig(made.strategy, made.model, made.seed, made.filter, made.trainer)

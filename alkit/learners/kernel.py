@@ -1,6 +1,7 @@
 """Kernel ridge regression on refined frozen features, in closed form."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -73,8 +74,15 @@ class KernelModel(Predictor):
             self.register_buffer(name, value)
         self.outlier_class = bool(len(self.odds))
 
-    def logits(self, features: Tensor) -> Tensor:
-        scores = (kernel(features, self.centres) @ self.alpha.flatten(1)).unflatten(1, self.alpha.shape[1:])
+    def scores(self, features: Tensor) -> Tensor:
+        return (kernel(features, self.centres) @ self.alpha.flatten(1)).unflatten(1, self.alpha.shape[1:])
+
+    @cached_property
+    def _table_scores(self) -> Tensor:
+        """The costly part, which the semi-supervised phase and the strategy both need."""
+        return by_rows(self.scores, self.table, width=max(512, len(self.centres)))
+
+    def logits(self, features: Tensor, scores: Tensor) -> Tensor:
         taught = (features @ self.linear[:-1] + self.linear[-1])[:, None]
         classes = (self.scale * (scores + taught)).log_softmax(-1)
         if not self.outlier_class:
@@ -85,12 +93,12 @@ class KernelModel(Predictor):
     def forward(self, inputs: Tensor) -> Sequence[Tensor]:
         with torch.autocast(inputs.device.type, enabled=False):  # The coefficients cancel too finely for 16 bits.
             features = refine(inputs, self.centre, self.transform)
-            return self.logits(features), features
+            return self.logits(features, self.scores(features)), features
 
     def read(self, name: str, rows: Tensor, run: Run) -> dict[str, Tensor]:
         if name == "features":
             return {name: self.table[rows]}
-        logits = by_rows(lambda part: self.logits(self.table[part]), rows, width=max(512, len(self.centres)))
+        logits = by_rows(lambda part: self.logits(self.table[part], self._table_scores[part]), rows, width=1024)
         return {"logits": logits.transpose(0, 1)}
 
 

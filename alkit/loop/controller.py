@@ -35,7 +35,7 @@ class Controller:
             self.num_classes,
             bool(self.options.outlier_class),
             View(unlabeled, pool.keys[unlabeled], refuse),
-            View(labeled, pool.keys[labeled], refuse, {"targets": targets}),
+            View(labeled, pool.keys[labeled], refuse, {"targets": targets}, labeled=True),
             seeds.generator(self.seed, index, "learn"),
             lambda: workshop,
         )

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
 from alkit.data.inputs import Rows
 from alkit.seeds import hash_each
 
 UNLABELED, WITHHELD = -1, -2
+Numbers = Tensor | Rows | Sequence[int]
 
 
 class Pool:
@@ -35,8 +34,8 @@ class Pool:
     def unlabeled(self) -> Tensor:
         return self._order[self.since[self._order] == UNLABELED]
 
-    def add(self, rows: ArrayLike, targets: ArrayLike, round: int) -> None:
-        where = torch.from_numpy(np.array(rows, np.int64))
+    def add(self, rows: Numbers, targets: Numbers, round: int) -> None:
+        where = torch.as_tensor(rows, dtype=torch.long)
         if (self.since[where] >= 0).any():
             raise ValueError("An image cannot be labeled twice.")
-        self.since[where], self.targets[where] = round, torch.from_numpy(np.array(targets, np.int64))
+        self.since[where], self.targets[where] = round, torch.as_tensor(targets, dtype=torch.long)
