@@ -122,6 +122,7 @@ def serve(project: Project, budget: int, port: int, ready: Callable[[str], objec
         listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         raise AlkitError(f"Cannot listen on port {port} ({error}). Choose another with --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or every answer waits 40 ms for an ACK.
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
     console.say(f"Label at {address} (Ctrl+C stops the server; every answer is already saved).")
     ready(address)

@@ -1,0 +1,68 @@
+"""The docs' Python samples and quick commands run, and their links and flags exist."""
+
+import re
+from pathlib import Path
+
+import pytest
+from helpers import OFFLINE, QUICK, REPOSITORY, SHORT, answer_file, blobs, colour_folders, rows
+
+from alkit.cli import COMMANDS
+from alkit.registry import installed
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    """Blocks fenced as `sh` or `python` are run. Those that need data, hours or a GPU are fenced as `shell`."""
+    found = {page.name: re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S) for page in PAGES}
+    return [pytest.param(code, id=name) for name, code in found.items() if code]
+
+
+@pytest.fixture
+def samples(truth):
+    Path("images").rename("photos")
+    colour_folders("colours")
+    blobs("features.npz")
+    return truth
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_samples(code, project, samples):
+    project.update(images="photos")
+    project.teach(answer_file(dict(list(samples.items())[:20])))
+    project.path.rename("my-project")
+    namespace = {"__name__": "helpers"}
+    for block in code:
+        exec(block, namespace)
+    assert len(namespace) > 2
+
+
+@pytest.mark.parametrize("code", blocks("sh"))
+def test_quick_commands(alkit, code, samples):
+    for line in "".join(code).replace("\\\n", " ").splitlines():
+        command = line.partition(" #")[0].removeprefix("alkit ")
+        if command.startswith(("fit", "compare", "propose")):
+            command += f" {QUICK} {SHORT['tbu'] if 'tbu' in command and '--config' not in command else ''}"
+        if command.startswith("init"):
+            command += f" {OFFLINE}"
+        if command.startswith("teach"):
+            answer_file({row["path"]: samples[row["path"].lstrip("'")] for row in rows("batch.csv")}, "batch.csv")
+        assert alkit(command)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_model_flags_exist(alkit, page):
+    text = page.read_text(encoding="utf-8")
+    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+    known = set(re.findall(r"--[\w.]+", alkit("fit --help")))
+    assert set(re.findall(r"--(?:model|trainer)\.[\w.]*\w(?![\w.]*\*)", text)) <= known
+
+
+def test_every_option_has_help(alkit, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "10000")
+    asked = [f"{name} --help" for commands in COMMANDS.values() for name in commands]
+    asked += [f"fit --{flag}.help {name}" for flag, kind in [("strategy", "strategies"), ("data", "datamodules")] for name in installed(kind)]
+    for command in asked:
+        options = re.findall(r"^  (-\S+(?: \S+)*)\s*?(?:\n {6,}| {2,}|$)(.*)", alkit(command), re.M)
+        assert options or ".help" in command
+        assert not [flag for flag, text in options if not text or text.startswith("(")], command
