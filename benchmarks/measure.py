@@ -46,7 +46,13 @@ class Cost:
 def alone(function, *arguments):
     """Call a function in a fresh process, so that no measurement inherits another's heap."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+        return pool.submit(_call, multiprocessing.get_start_method(), function, arguments).result()
+
+
+def _call(start_method, function, arguments):
+    # A spawned process would spawn its DataLoader workers too, and each would import torch again.
+    multiprocessing.set_start_method(start_method, force=True)
+    return function(*arguments)
 
 
 def jittered(features, count, dtype=np.float32):

@@ -62,8 +62,9 @@ def test_two_ranks_give_one_ranks_weights(alkit):
     assert not torch.allclose(two["networks.0.head.weight"], two["networks.1.head.weight"], atol=1e-3)
 
 
-def test_member_parallel_gives_one_ranks_picks(alkit):
-    fit = f"fit {TINY} --model.members 3 --model.parallel members --trainer.callbacks+=helpers.Trap"
+@pytest.mark.parametrize("strategy", ["vr_filter", "lfosa"])
+def test_member_parallel_gives_one_ranks_picks(alkit, strategy):
+    fit = f"fit {TINY} --strategy {strategy} --model.members 3 --model.parallel members --trainer.callbacks+=helpers.Trap"
     assert finish(*two_ranks(command, f"{fit} {DDP} --out two")) == [0, 0]
     assert {line.split(", ")[2] for line in Path("phases.txt").read_text().splitlines() if line[0] == "1"} == {
         "member 1"

@@ -67,7 +67,7 @@ class Workshop:
     def train(self, objectives: Sequence[Objective], streams: Sequence[Stream], schedule: Schedule, name: str) -> None:
         """Train each objective, as a member with draws of its own. All ranks end with the same weights."""
         ranks = self.engine.ranks
-        apart = self.options.parallel == "members" and len(objectives) > 1
+        apart = self.options.parallel == "members"
         phase = f"{len(self._trained)}-{name}"
         self._trained.append(name)
         for member, objective in enumerate(objectives):
