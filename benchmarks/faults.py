@@ -31,7 +31,9 @@ def alkit(command):
 def run(strategy):
     alkit(f"{FIT} --strategy {strategy}")
     with open("run/metrics.csv") as file:
-        metrics = [[cell for name, cell in row.items() if not name.startswith("seconds")] for row in csv.DictReader(file)]
+        metrics = [
+            [cell for name, cell in row.items() if not name.startswith("seconds")] for row in csv.DictReader(file)
+        ]
     Path("result").write_text(Path("run/labels.csv").read_text() + str(metrics))
 
 
@@ -73,7 +75,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     # Forked from a server that has done the imports, so that the kills land in alkit's own work.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["alkit.cli.fit", "alkit.labeling.learning", "alkit.reporting.plots", "lightly.loss", "sklearn.mixture"])
+    context.set_forkserver_preload(
+        ["alkit.cli.fit", "alkit.labeling.learning", "alkit.reporting.plots", "lightly.loss", "sklearn.mixture"]
+    )
     jobs = [(run, "vr_filter"), (project, "inlier_herding"), (run, "eaoa"), (project, "eaoa")]
     moments, digits = random.Random(options.seed), load_digits()
     with tempfile.TemporaryDirectory() as temporary:

@@ -42,7 +42,8 @@ def images(count, folder):
     model = ModelOptions(members=2, semi_train=Schedule(epochs=1, batch_size=256))
     with Cost() as cost:
         result = Experiment("vr_filter", Mapped(inliers=[1, 3]), model, rounds=1, out=Path(folder, f"run{count}")).run()
-    return f"{count:,} images: round {result.metrics[1]['seconds']:.1f} s; peak {cost.peak:.2f} GB, {cost.before:.2f} GB of it libraries"
+    seconds = result.metrics[1]["seconds"]
+    return f"{count:,} images: round {seconds:.1f} s; peak {cost.peak:.2f} GB, {cost.before:.2f} GB of it libraries"
 
 
 def features(path, folder, strategy, labels):

@@ -154,9 +154,8 @@ def compare(size, work, compile):
         "evaluate": work.test,
         "select": work.pool,
     }
-    print(
-        f"\n{size} px on {torch.cuda.get_device_name() if device().type == 'cuda' else f'{torch.get_num_threads()} CPU threads'}: {work}"
-    )
+    hardware = torch.cuda.get_device_name() if device().type == "cuda" else f"{torch.get_num_threads()} CPU threads"
+    print(f"\n{size} px on {hardware}: {work}")
     print(f"{'phase':<14}{'plain s':>9}{'alkit s':>9}{'plain img/s':>13}{'alkit img/s':>13}{'ratio':>7}")
     rows = [(phase, theirs[phase], ours[phase], count) for phase, count in images.items()]
     for phase, slow, fast, count in [*rows, ("round", sum(theirs.values()), sum(ours.values()), sum(images.values()))]:
@@ -165,10 +164,8 @@ def compare(size, work, compile):
     print(f"alkit's round includes {ours['decode, save']:.1f} s for decoding once and saving the model.")
     print(f"Accuracy: plain {100 * their_accuracy:.1f} %, alkit {100 * our_accuracy:.1f} %.", flush=True)
     if inside:
-        print(
-            f"Outside forward, backward and optimiser: {100 * (1 - inside / sum(ours.values())):.1f} % of alkit's round.",
-            flush=True,
-        )
+        outside = 100 * (1 - inside / sum(ours.values()))
+        print(f"Outside forward, backward and optimiser: {outside:.1f} % of alkit's round.", flush=True)
 
 
 if __name__ == "__main__":

@@ -121,9 +121,8 @@ def test_imagenet_decodes_only_its_split_and_reads_a_flat_val_folder(alkit, monk
         ImageNet(root="imagenet").load().test.labels.tolist() == expected[np.argsort([f.name for f in files])].tolist()
     )
     monkeypatch.setattr(FileInputs, "read", lambda self, *args: decoded.extend(self.paths) or read(self, *args))
-    alkit(
-        f"fit --data imagenet --data.root imagenet --data.initial_per_class 1 --data.pool_size 10 --model.image_size 8 {QUICK} --rounds 0"
-    )
+    data = "--data imagenet --data.root imagenet --data.initial_per_class 1 --data.pool_size 10"
+    alkit(f"fit {data} --model.image_size 8 {QUICK} --rounds 0")
     assert len(decoded) == 25 + 10 + 25
 
 

@@ -64,7 +64,9 @@ def test_two_ranks_give_one_ranks_weights(alkit):
 
 @pytest.mark.parametrize("strategy", ["vr_filter", "lfosa"])
 def test_member_parallel_gives_one_ranks_picks(alkit, strategy):
-    fit = f"fit {TINY} --strategy {strategy} --model.members 3 --model.parallel members --trainer.callbacks+=helpers.Trap"
+    fit = (
+        f"fit {TINY} --strategy {strategy} --model.members 3 --model.parallel members --trainer.callbacks+=helpers.Trap"
+    )
     assert finish(*two_ranks(command, f"{fit} {DDP} --out two")) == [0, 0]
     assert {line.split(", ")[2] for line in Path("phases.txt").read_text().splitlines() if line[0] == "1"} == {
         "member 1"

@@ -14,7 +14,9 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 def blocks(language):
     """Blocks fenced as `sh` or `python` are run. Those that need data, hours or a GPU are fenced as `shell`."""
-    found = {page.name: re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S) for page in PAGES}
+    found = {
+        page.name: re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S) for page in PAGES
+    }
     return [pytest.param(code, id=name) for name, code in found.items() if code]
 
 
@@ -61,7 +63,11 @@ def test_links_and_model_flags_exist(alkit, page):
 def test_every_option_has_help(alkit, monkeypatch):
     monkeypatch.setenv("COLUMNS", "10000")
     asked = [f"{name} --help" for commands in COMMANDS.values() for name in commands]
-    asked += [f"fit --{flag}.help {name}" for flag, kind in [("strategy", "strategies"), ("data", "datamodules")] for name in installed(kind)]
+    asked += [
+        f"fit --{flag}.help {name}"
+        for flag, kind in [("strategy", "strategies"), ("data", "datamodules")]
+        for name in installed(kind)
+    ]
     for command in asked:
         options = re.findall(r"^  (-\S+(?: \S+)*)\s*?(?:\n {6,}| {2,}|$)(.*)", alkit(command), re.M)
         assert options or ".help" in command

@@ -17,7 +17,6 @@ def run(args: list[str]) -> None:
     from alkit.labeling.project import Project
 
     status = Project.create(own.project, own.images, own.classes, own.labels, options).status()
-    console.say(
-        f"{own.project}: {status['images']:,} images, {len(status['classes']) - 1} classes, {status['labeled']:,} labels."
-    )
+    classes = len(status["classes"]) - 1
+    console.say(f"{own.project}: {status['images']:,} images, {classes} classes, {status['labeled']:,} labels.")
     console.say(f"Next: `alkit label {own.project}`, or `alkit query {own.project} --budget 500`.")

@@ -41,9 +41,8 @@ def run(args: list[str]) -> None:
     console.say(
         f"Wrote {len(picks):,} {'pending' if picks == before and not options.new else 'new'} images to {output}."
     )
-    console.say(
-        f"{'Export the answers' if kind in ('.json', '.zip') else 'Add a label column'}, then run `alkit teach {project.path} FILE`."
-    )
+    step = "Export the answers" if kind in (".json", ".zip") else "Add a label column"
+    console.say(f"{step}, then run `alkit teach {project.path} FILE`.")
 
 
 def _protect_answers(project: "Project", output: Path) -> None:
@@ -56,5 +55,6 @@ def _protect_answers(project: "Project", output: Path) -> None:
         return
     if entries and not project.knows(entries):
         raise AlkitError(
-            f"{output} holds answers that the project does not have. Run `alkit teach {project.path} {output}` first, or choose another --output."
+            f"{output} holds answers that the project does not have. "
+            f"Run `alkit teach {project.path} {output}` first, or choose another --output."
         )
