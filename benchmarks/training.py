@@ -34,7 +34,8 @@ def make_data(size, work, folder):
     digits, rng = load_digits(), np.random.default_rng(0)
     order = rng.permutation(len(digits.target))
     tested = order[digits.target[order] < CLASSES][: work.test]
-    rows = np.concatenate([np.resize(order[~np.isin(order, tested)], work.labeled + work.pool), tested])
+    others = rng.permutation(np.setdiff1d(order, tested))
+    rows = np.concatenate([np.resize(others, work.labeled + work.pool), tested])
     items = []
     for number, row in enumerate(rows):
         grey = Image.fromarray((digits.images[row] * 14).astype(np.uint8))
@@ -158,7 +159,10 @@ def compare(size, work, compile):
     print(f"\n{size} px on {hardware}: {work}")
     print(f"{'phase':<14}{'plain s':>9}{'alkit s':>9}{'plain img/s':>13}{'alkit img/s':>13}{'ratio':>7}")
     rows = [(phase, theirs[phase], ours[phase], count) for phase, count in images.items()]
-    for phase, slow, fast, count in [*rows, ("round", sum(theirs.values()), sum(ours.values()), sum(images.values()))]:
+    scoring = [row[1:] for row in rows if row[0] not in ("supervised", "semi")]
+    rows.append(("all scoring", *map(sum, zip(*scoring))))
+    rows.append(("round", sum(theirs.values()), sum(ours.values()), sum(images.values())))
+    for phase, slow, fast, count in rows:
         count *= work.members
         print(f"{phase:<14}{slow:>9.1f}{fast:>9.1f}{count / slow:>13.0f}{count / fast:>13.0f}{slow / fast:>7.2f}")
     print(f"alkit's round includes {ours['decode, save']:.1f} s for decoding once and saving the model.")
@@ -173,7 +177,7 @@ if __name__ == "__main__":
     parser.add_argument("--sizes", nargs="+", type=int, choices=[32, 224], default=[32, 224])
     parser.add_argument("--compile", action="store_true", help="let alkit use torch.compile")
     options = parser.parse_args()
-    on_cpu = {32: Work(128, 1024, 200, 2, 5, 256), 224: Work(32, 64, 32, 2, 1, 32)}
+    on_cpu = {32: Work(128, 1024, 200, 2, 10, 256), 224: Work(32, 64, 32, 2, 1, 32)}
     on_gpu = {32: Work(1024, 32_768, 400, 5, 10, 256), 224: Work(512, 8192, 400, 2, 10, 256)}
     for size in options.sizes:
         compare(size, (on_gpu if device().type == "cuda" else on_cpu)[size], options.compile)

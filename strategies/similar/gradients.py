@@ -57,8 +57,9 @@ class Gradients:
 
     def weighted(self, other: Self, weights: Tensor) -> Tensor:
         """`self.to(other) @ weights`, at a cost that does not grow with len(other)."""
-        summed = other.features.T @ (other.residual * weights[:, None])
-        return self._similarity(((self.features @ summed) * self.residual).sum(1), weights.sum())
+        summed = (other.residual.T * weights) @ other.features
+        # Classes by images, not the transpose: on a CPU this product is several times faster.
+        return self._similarity((summed @ self.features.T).mul_(self.residual.T).sum(0), weights.sum())
 
     def highest(self, other: Self) -> Tensor:
         """Each row's largest similarity to `other`, and at least 0."""
