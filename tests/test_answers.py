@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 import pytest
-from helpers import ODD_NAMES
+from helpers import ODD_NAMES, answer_file
 
 from alkit import AlkitError
 from alkit.labeling.answers import match, read_entries
@@ -144,3 +144,18 @@ def test_cvat_names_below_another_folder_and_entities():
     Path("a.xml").write_text('<!DOCTYPE a [<!ENTITY b "c">]><annotations/>')
     with pytest.raises(AlkitError, match="DOCTYPE"):
         read("a.xml")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("0003.jpg", "0003.png"), ("B/X.JPG", "b/x.jpg"), ("old/0041.png", "0041.png")]
+)
+def test_an_unknown_file_gets_the_nearest_name(alkit, project, typed, meant):
+    answers = answer_file({"0001.png": "red", typed: "red"})
+    printed = alkit("teach project", answers, status=2)
+    assert f"line 3: there is no image '{typed}'" in printed and f"Did you mean '{meant}'?" in printed
+    assert not project.labels()
+
+
+def test_an_export_without_answers_gets_a_warning(alkit, project):
+    Path("export.json").write_text(json.dumps([{"alkit_id": "0001.png", "kind": "red"}]))
+    assert "named 'label'" in alkit("teach project export.json")

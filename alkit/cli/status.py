@@ -26,10 +26,9 @@ def run(args: list[str]) -> None:
 
 
 def _show(status: dict[str, Any], quick: bool) -> None:
-    counts = ("images", "copies", "labeled", "skipped", "unlabeled", "pending", "batches")
-    console.say(
-        ", ".join(f"{status[name]:,} {name}" for name in counts if status[name] or name not in ("copies", "skipped"))
-    )
+    counts = ("images", "copies", "labeled", "skipped", "unlabeled", "pending")
+    shown = [f"{status[name]:,} {name}" for name in counts if status[name] or name not in ("copies", "skipped")]
+    console.say(", ".join(shown) + (f" in batch {status['batches']}" if status["batches"] else ""))
     console.table(["class", "labels"], list(status["classes"].items()))
     if status["recent_inlier_rate"] is not None:
         console.say(f"Inlier rate of the last answered batch: {status['recent_inlier_rate']:.2f}")

@@ -21,6 +21,8 @@ def run(args: list[str]) -> None:
 
     project = Project(options.project)
     taught = project.teach(options.file, options.new_classes)
+    if not (taught.added or taught.corrected or taught.skipped or taught.unchanged or taught.disagreements):
+        console.warn(f"{options.file} changed nothing. Answers go in a column, or a tool's control, named 'label'.")
     console.say(
         f"{taught.added:,} new labels, {taught.corrected:,} corrected, {taught.skipped:,} skipped, "
         f"{taught.unchanged:,} already known. {len(project.pending()):,} still pending."

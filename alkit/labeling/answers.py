@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from heapq import nlargest
+from itertools import pairwise
 from pathlib import Path
 
 from alkit.errors import AlkitError, listing, suggestion
@@ -78,6 +81,19 @@ class _Finder:
         below = [image for image in named if f"/{path}".endswith(f"/{_plain(image.path)}")]
         return sorted(below, key=lambda image: len(image.path))[-1:]
 
+    def hint(self, entry: Entry) -> str:
+        """Offer the image with the nearest name and, among those of that name, the nearest path."""
+        path = _plain(entry.path).removeprefix(self.root).casefold()
+        name = path.rpartition("/")[2]
+        # difflib is too slow for all names of a large project, so shared letter pairs make a shortlist.
+        pairs = set(pairwise(name))
+        shortlist = nlargest(200, self.by_name, key=lambda known: len(pairs.intersection(pairwise(known.casefold()))))
+        names = {known.casefold(): known for known in shortlist}
+        if not (nearest := get_close_matches(name, names, n=1)):
+            return ""
+        paths = [image.path for image in self.by_name[names[nearest[0]]]]
+        return f" Did you mean '{get_close_matches(path, paths, n=1, cutoff=0)[0]}'?"
+
 
 def match(
     entries: Sequence[Entry], images: Sequence[Image], classes: Sequence[str], root: Path
@@ -90,7 +106,8 @@ def match(
     for entry in entries:
         found, label = finder.find(entry), labels.get(fold(entry.label))
         if not found:
-            faults.append(f"{entry.where}: there is no image '{entry.path}' in {root}.")
+            hint = finder.hint(entry) if len(faults) < 20 else ""
+            faults.append(f"{entry.where}: there is no image '{entry.path}' in {root}.{hint}")
         elif len({image.digest for image in found}) > 1:
             faults.append(f"{entry.where}: '{entry.path}' could be {listing([image.path for image in found])}.")
         elif label is None:
