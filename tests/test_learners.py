@@ -53,3 +53,22 @@ def test_inlier_herding_from_one_label_per_class_with_unbalanced_classes(alkit, 
     alkit(f"fit {data} --data.initial_per_class 1 --strategy inlier_herding --rounds 4 --budget 10 --out run")
     last = rows("run/metrics.csv")[-1]
     assert float(last["accuracy"]) > 0.9 and int(last["labeled_inliers"]) > 3 + 0.4 * 40  # The pool has 16 %.
+
+
+def test_the_student_is_kernel_ridge_on_the_labels_and_a_sample_of_soft_labels(alkit, monkeypatch):
+    def teach(self, model, round, probs, one_hot, original=kernel.KernelRidge._teach_student):
+        original(self, model, round, probs, one_hot)
+        seen.update(model=model, probs=probs[0, :, :3], one_hot=one_hot)
+
+    seen = {}
+    monkeypatch.setattr(kernel, "STUDENT_SAMPLE", 40)
+    monkeypatch.setattr(kernel.KernelRidge, "_teach_student", teach)
+    alkit(f"fit {blobs()} --strategy inlier_herding --rounds 1 --budget 10")
+    soft = seen["probs"][seen["probs"].sum(1) > 0.25][:40]
+    targets, weights = (
+        torch.cat([seen["one_hot"], F.normalize(soft, 1)]),
+        torch.cat([torch.ones(16), 0.2 * soft.sum(1)]),
+    )
+    peer = KernelRidge(alpha=0.15, kernel="rbf", gamma=1.5)
+    peer.fit(seen["model"].student_centres.numpy(), targets.numpy(), weights.numpy())
+    np.testing.assert_allclose(seen["model"].student_alpha[:, 0], peer.dual_coef_, atol=1e-3)

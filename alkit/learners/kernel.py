@@ -20,10 +20,12 @@ GAMMA, RIDGE = 1.5, 0.45
 MAX_CENTRES = 4096
 """With more labels, the kernel is expanded around a sample of them (Nyström)."""
 PSEUDO_WEIGHT = 0.1
+# The student has several times as many examples as there are labels, so it can afford a narrower kernel.
+STUDENT_GAMMA, STUDENT_RIDGE, STUDENT_WEIGHT, STUDENT_SAMPLE = 3.0, 0.15, 0.2, 2500
 
 
-def kernel(points: Tensor, centres: Tensor) -> Tensor:
-    return (points @ centres.T).sub_(1).mul_(GAMMA).exp_()
+def kernel(points: Tensor, centres: Tensor, gamma: float = GAMMA) -> Tensor:
+    return (points @ centres.T).sub_(1).mul_(gamma).exp_()
 
 
 def kernel_ridge(
@@ -62,6 +64,9 @@ class KernelModel(Predictor):
     """[centres, members, classes]"""
     linear: Tensor
     """[D + 1, classes], from the semi-supervised phase; else 0."""
+    student_centres: Tensor
+    student_alpha: Tensor
+    """[student's centres, members, classes]: a second opinion on new images, from the semi-supervised phase; else empty."""
     scale: Tensor
     """Turns scores into calibrated logits."""
     odds: Tensor
@@ -82,9 +87,12 @@ class KernelModel(Predictor):
         """The costly part, which the semi-supervised phase and the strategy both need."""
         return by_rows(self.scores, self.table, width=max(512, len(self.centres)))
 
-    def logits(self, features: Tensor, scores: Tensor) -> Tensor:
-        taught = (features @ self.linear[:-1] + self.linear[-1])[:, None]
-        classes = (self.scale * (scores + taught)).log_softmax(-1)
+    def logits(self, features: Tensor, scores: Tensor, new: bool = False) -> Tensor:
+        classes = scores + (features @ self.linear[:-1] + self.linear[-1])[:, None]
+        if new and len(self.student_alpha):
+            student = kernel(features, self.student_centres, STUDENT_GAMMA) @ self.student_alpha.flatten(1)
+            classes = classes / 2 + student.view_as(classes)
+        classes = (self.scale * classes).log_softmax(-1)
         if not self.outlier_class:
             return classes
         odds = self.odds * _log_odds(scores.sum(-1, keepdim=True))
@@ -93,7 +101,7 @@ class KernelModel(Predictor):
     def forward(self, inputs: Tensor) -> Sequence[Tensor]:
         with torch.autocast(inputs.device.type, enabled=False):  # The coefficients cancel too finely for 16 bits.
             features = refine(inputs, self.centre, self.transform)
-            return self.logits(features, self.scores(features)), features
+            return self.logits(features, self.scores(features), new=True), features
 
     def read(self, name: str, rows: Tensor, run: Run) -> dict[str, Tensor]:
         if name == "features":
@@ -134,18 +142,22 @@ class KernelRidge(Learner):
                 centres=points if sample is None else sample,
                 alpha=torch.stack(alphas, 1),
                 linear=points.new_zeros(points.shape[1] + 1, classes),
+                student_centres=points.new_empty(0, points.shape[1]),
+                student_alpha=points.new_empty(0, len(alphas), classes),
                 scale=points.new_tensor(fit_scale(left_out[0][usable], targets[usable], guess=10.0)),
                 odds=_fit_odds(left_out[0].sum(1), targets < classes) if round.outlier_class else points.new_empty(0),
             )
             model.table = table
         if self.wants_semi(round):
             with workshop.timed("semi"):
-                self._self_train(model, round, points[targets < classes], one_hot[targets < classes])
+                probs = round.through(model).pool.probs
+                self._self_train(model, round, probs.mean(0), points[targets < classes], one_hot[targets < classes])
+                if sample is None:  # With more labels, a sample of the pool would add little to them.
+                    self._teach_student(model, round, probs, one_hot)
         return model
 
-    def _self_train(self, model: KernelModel, round: Round, points: Tensor, one_hot: Tensor) -> None:
+    def _self_train(self, model: KernelModel, round: Round, probs: Tensor, points: Tensor, one_hot: Tensor) -> None:
         """Average the scores with a linear fit to the soft labels of the pool's likely inliers."""
-        probs = round.through(model).pool.probs.mean(0)
         inlier = probs[:, : round.num_classes].sum(1)
         weights = PSEUDO_WEIGHT * (inlier > 0.5) * (inlier if self.options.pseudo_weights else 1)
         model.pseudo_labels = PseudoLabels(probs.argmax(1), weights / PSEUDO_WEIGHT)
@@ -166,6 +178,23 @@ class KernelRidge(Learner):
                 weights[part, None],
             )
         model.linear, model.scale = torch.linalg.solve(gram, moments), model.scale / 2
+
+    def _teach_student(self, model: KernelModel, round: Round, probs: Tensor, one_hot: Tensor) -> None:
+        """Pass on what neighbours told of the pool to a fit on unaveraged features, which is all a new image has."""
+        probs = probs[..., : round.num_classes]
+        inlier = probs.mean(0).sum(1)
+        taught = (inlier > 0.25).nonzero()[:STUDENT_SAMPLE, 0]  # The pool's order is random.
+        rows = torch.cat([round.trainable.stream().rows.cpu(), round.pool.stream().rows.cpu()[taught.cpu()]])
+        points = refine(round.workshop.store.take(rows).to(probs), model.centre, model.transform)
+        # Each member teaches its own student; they share one factorisation.
+        soft = F.normalize(probs[:, taught], p=1, dim=2).transpose(0, 1)
+        targets = torch.cat([one_hot[:, None].expand(-1, len(probs), -1), soft])
+        weights = inlier.new_ones(len(rows))
+        weights[len(one_hot) :] = STUDENT_WEIGHT * (inlier[taught] if self.options.pseudo_weights else 1)
+        gram = kernel(points, points, STUDENT_GAMMA)
+        gram.diagonal().add_(STUDENT_RIDGE / weights)
+        alpha = torch.cholesky_solve(targets.flatten(1), torch.linalg.cholesky(gram))
+        model.student_centres, model.student_alpha = points, alpha.reshape(targets.shape)
 
     def restore(self, state: dict[str, Tensor], blueprint: Blueprint) -> KernelModel:
         return KernelModel(**state)
