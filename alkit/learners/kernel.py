@@ -66,7 +66,7 @@ class KernelModel(Predictor):
     """[D + 1, classes], from the semi-supervised phase; else 0."""
     student_centres: Tensor
     student_alpha: Tensor
-    """[student's centres, members, classes]: a second opinion on new images, from the semi-supervised phase; else empty."""
+    """[centres, members, classes]: a second opinion on new images, from the semi-supervised phase; else empty."""
     scale: Tensor
     """Turns scores into calibrated logits."""
     odds: Tensor
