@@ -16,6 +16,9 @@ from alkit.labeling.database import OUTLIER, SKIP, Image
 from alkit.labeling.tools import Entry
 from alkit.tables import read_csv, read_text
 
+_SHOWN = 20
+"""Faults that a refusal lists. Only these are worth the search for a suggestion."""
+
 
 def read_entries(path: Path) -> list[Entry]:
     """The answers in a CSV file, or in an export of Label Studio or CVAT. The content decides which it is."""
@@ -106,12 +109,12 @@ def match(
     for entry in entries:
         found, label = finder.find(entry), labels.get(fold(entry.label))
         if not found:
-            hint = finder.hint(entry) if len(faults) < 20 else ""
+            hint = finder.hint(entry) if len(faults) < _SHOWN else ""
             faults.append(f"{entry.where}: there is no image '{entry.path}' in {root}.{hint}")
         elif len({image.digest for image in found}) > 1:
             faults.append(f"{entry.where}: '{entry.path}' could be {listing([image.path for image in found])}.")
         elif label is None:
-            hint = suggestion(entry.label, labels.values()) if len(faults) < 20 else ""
+            hint = suggestion(entry.label, labels.values()) if len(faults) < _SHOWN else ""
             faults.append(f"{entry.where}: unknown class '{entry.label}'. {hint} To add it, pass --new-classes.")
         else:
             first, first_label = written.setdefault(found[0].id, (entry, label))
@@ -119,7 +122,7 @@ def match(
                 faults.append(f"{entry.where}: '{entry.path}' is '{label}' here, but '{first_label}' in {first.where}.")
             votes[found[0].digest].append((found[0], label))
     if faults:
-        raise AlkitError("Nothing was imported, because of:\n  " + listing(faults, 20, "\n  "))
+        raise AlkitError("Nothing was imported, because of:\n  " + listing(faults, _SHOWN, "\n  "))
 
     answers, disagreements = {}, []
     for cast in votes.values():
