@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from lightning import Callback
 from PIL import Image
 from torch import nn
 
-from alkit import Strategy
+from alkit import AlkitError, Strategy
+from alkit.models import hub
 
 REPOSITORY = Path(__file__).parent.parent
 QUICK = "--model.train.epochs 2 --model.train.min_steps 0 --model.semi_train.epochs 1 --rounds 2 --budget 6"
@@ -37,6 +39,13 @@ def words(*args):
 def rows(path):
     with open(path, encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def skip_without_hub(name):
+    try:
+        hub.preprocessing(name)
+    except AlkitError as error:
+        pytest.skip(f"the model hub cannot be reached: {error}")
 
 
 def generator(seed=0):
@@ -148,3 +157,10 @@ def answer_file(labels, path="answers.csv"):
     with open(path, "w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("path", "label"), *labels.items()])
     return Path(path)
+
+
+class Speck(nn.Sequential):
+    """The smallest backbone with batch norm. Stored fixtures name it, so it must stay as it is."""
+
+    def __init__(self):
+        super().__init__(nn.Conv2d(3, 6, 3), nn.BatchNorm2d(6), nn.ReLU())

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 import torchvision
-from helpers import QUICK, TINY, colour_folders, generator, rows
+from helpers import QUICK, TINY, colour_folders, generator, rows, skip_without_hub
 from PIL import Image
 
 from alkit import AlkitError, ModelOptions
 from alkit.data.inputs import ArrayInputs, FileInputs
-from alkit.models import backbones, hub
+from alkit.models import backbones
 from alkit.models.network import Blueprint, folded
 from alkit.models.weights import read_weights
 from alkit.training import feature_bank
@@ -52,20 +52,13 @@ def test_a_weights_file_runs_no_code(alkit):
     assert "Python objects" in alkit("fit --model.weights evil.pt", status=2) and not Path("ran").exists()
 
 
-def available(name):
-    try:
-        return hub.preprocessing(name)
-    except AlkitError as error:
-        pytest.skip(f"the model hub cannot be reached: {error}")
-
-
 @pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "facebook/dinov2-small"])
 def test_hub_features_equal_the_models_own_pipeline(name):
     import timm
     import transformers
     from sklearn.datasets import load_sample_image
 
-    available(name)
+    skip_without_hub(name)
     image = Image.fromarray(load_sample_image("flower.jpg"))
     image.save("flower.png")
     if name.startswith("timm"):
@@ -81,7 +74,7 @@ def test_hub_features_equal_the_models_own_pipeline(name):
 
 @pytest.mark.parametrize("name", ["timm/resnet18.a1_in1k", "facebook/dinov2-small"])
 def test_hub_backbones_frozen_and_fine_tuned(alkit, name):
-    available(name)
+    skip_without_hub(name)
     colour_folders("data")
     fit = f"fit --data folder --data.root data {QUICK} --rounds 1 --model.backbone {name} --model.image_size 28"
     assert "Extracting" in alkit(f"{fit} --model.frozen true --out frozen")

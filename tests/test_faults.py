@@ -1,20 +1,15 @@
-"""Damaged files, a full disk, and what earlier releases stored."""
+"""Damaged files and a full disk."""
 
 import errno
-import json
 import os
-import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import OFFLINE, REPOSITORY, SHORT, TINY, answer_file, rows
+from helpers import OFFLINE, SHORT, TINY, answer_file, rows
 
 from alkit import Project
 
 FIT = f"fit {TINY} --strategy mqnet {SHORT['mqnet']} --out run"
-FORMAT_1 = REPOSITORY / "tests" / "format1"
 
 
 def truncate(*paths):
@@ -79,36 +74,3 @@ def test_a_damaged_project(alkit, project, truth):
     assert "--labels project/labels.csv" in alkit("status project", status=2)
     alkit(f"init new --images images --labels project/labels.csv {OFFLINE}")
     assert len(Project("new").labels()) == 20
-
-
-def test_a_run_of_format_1_opens_and_goes_on(alkit):
-    shutil.copytree(FORMAT_1, ".", dirs_exist_ok=True)
-    stored = rows("run/labels.csv")
-    alkit("predict run images --output out.csv")
-    for new, old in zip(rows("out.csv"), rows("run-predictions.csv"), strict=True):
-        assert new["class"] == old["class"] and float(new["confidence"]) == pytest.approx(
-            float(old["confidence"]), abs=1e-3
-        )
-    assert "eaoa" in alkit("report run")
-    assert "Resuming" in alkit("fit --config run/config.yaml --out run --rounds 2")
-    assert rows("run/labels.csv")[: len(stored)] == stored and len(rows("run/metrics.csv")) == 3
-
-
-def test_a_project_of_format_1_opens_and_goes_on(alkit):
-    shutil.copytree(FORMAT_1, ".", dirs_exist_ok=True)
-    stored = rows("project/labels.csv")
-    alkit("update project --images images")
-    alkit("export project --labels out.csv --history history.csv")
-    assert rows("out.csv") == stored and len(stored) == 6 and len(rows("history.csv")) == 7
-    assert "4 pending" in alkit("query project") and "3 new" in alkit("query project --new --budget 3")
-    alkit("predict project images --output out.csv")
-    assert len(rows("out.csv")) == 24
-
-
-def test_newer_formats_are_refused_by_name(alkit):
-    shutil.copytree(FORMAT_1, ".", dirs_exist_ok=True)
-    Path("run/run.json").write_text(json.dumps({"format": 2}))
-    with closing(sqlite3.connect("project/project.db")) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    for command in ("report run", "fit --config run/config.yaml --out run", "status project"):
-        assert "has format 2, but this alkit reads formats up to 1" in alkit(command, status=2)
