@@ -12,6 +12,7 @@ from rich.text import Text
 
 _console = Console(markup=False, highlight=False, emoji=False)
 _bars: list[Progress] = []
+_warned: set[str] = set()
 
 
 def set_quiet(quiet: bool) -> None:
@@ -26,6 +27,13 @@ def say(message: str) -> None:
 def warn(message: str) -> None:
     if not _console.quiet:
         print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+def warn_once(message: str) -> None:
+    """For what each of a run's many phases would repeat."""
+    if message not in _warned:
+        _warned.add(message)
+        warn(message)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

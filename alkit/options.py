@@ -141,12 +141,16 @@ class ModelOptions:
     """SimCLR pre-training of the backbone."""
     heads: HeadOptions = field(default_factory=HeadOptions)
     """The heads learner."""
-    compile: bool = False
-    """Train through torch.compile."""
+    compile: bool | Literal["auto"] = "auto"
+    """Train through torch.compile. auto: on a GPU, where a phase is long enough to repay it."""
     tf32: bool = False
     """Let networks use TensorFloat-32 matrix products on GPUs that have them."""
     parallel: Literal["data", "members"] = "data"
     """With several ranks: split each batch, or give each rank whole members."""
+    replay: bool = True
+    """On a GPU, replay each step as a CUDA graph, members side by side."""
+    mixed_precision: bool = False
+    """Use bf16-mixed on a GPU that has it, unless --trainer.precision is set. A run keeps what it began with."""
 
     def __post_init__(self) -> None:
         at_least(1, **{"model.members": self.members, "model.train.epochs": self.train.epochs})

@@ -167,7 +167,13 @@ class Round:
 
         An epoch is one pass over the first stream.
         """
-        self.workshop.train([objective], streams, schedule or self.workshop.options.train, name)
+        workshop = self.workshop
+        known = [(view, dict(view._known)) for view in (self.pool, self.labeled)]
+        workshop.train([objective], streams, schedule or workshop.options.train, name)
+        if workshop.apart and workshop.engine.ranks.world > 1:
+            # What the objective read is cached on its rank alone, which would not help the others compute it.
+            for view, before in known:
+                view._known = before
 
     def run(self, function: Callable[[Tensor], Tensor | Sequence[Tensor]], view: View) -> list[Tensor]:
         """Apply a module in eval mode, or any function, to plain images; a tensor [N, ...] for each output."""

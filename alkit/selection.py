@@ -1,5 +1,6 @@
 """`alkit.select`: any strategy on the outputs of a model that the user trained."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -69,7 +70,13 @@ def select(
         return (pick_filtered if filter else pick)(chosen, round, int(budget))
 
 
-def array_round(pool: dict[str, Any], labeled: dict[str, Any], outlier_class: bool, seed: int) -> Round:
+def array_round(
+    pool: dict[str, Any],
+    labeled: dict[str, Any],
+    outlier_class: bool,
+    seed: int,
+    engine: Callable[[torch.device], Engine] = Engine,
+) -> Round:
     """A round whose views hold the given probs, features and (labeled only) targets."""
     pool, labeled = _checked(pool, ""), _checked(labeled, "labeled_")
     if not pool:
@@ -94,7 +101,7 @@ def array_round(pool: dict[str, Any], labeled: dict[str, Any], outlier_class: bo
         store = Store(torch.cat([views[0].features, views[1].features]))
         options = ModelOptions()
         return Workshop(
-            Engine(device), store, FeatureViews(0, options.augment), feature_blueprint(store), options, seed
+            engine(device), store, FeatureViews(0, options.augment), feature_blueprint(store), options, seed
         )
 
     views = [
@@ -145,7 +152,7 @@ def _tensor(value: Any, name: str) -> Tensor:
     # The extremes show a NaN without a mask as large as the input.
     if value.is_floating_point() and value.numel() and not torch.stack(value.aminmax()).isfinite().all():
         raise AlkitError(f"{name} contains NaN or infinite values.")
-    return value.detach()
+    return value.detach().cpu() if value.device.type == "mps" else value.detach()  # MPS has no float64.
 
 
 def _probs(probs: Tensor, name: str) -> Tensor:

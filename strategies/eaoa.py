@@ -40,11 +40,12 @@ class _Detector(Objective):
 
     def loss(self, step: Step) -> Tensor:
         [batch] = step.batches
-        logits, _ = self.network(step.views.weak(batch.inputs))
+        logits, _ = self.network(step.views.for_network.weak(batch.inputs))
         energy, outlier = -logits[:, :-1].logsumexp(1), batch.targets == logits.shape[1] - 1
         too_high, too_low = (energy - self.margins[0]).relu(), (self.margins[1] - energy).relu()
-        hinges = masked_mean(too_high.square(), ~outlier) + masked_mean(too_low.square(), outlier)
-        return F.cross_entropy(logits, batch.targets) + self.energy_weight * hinges
+        real = batch.weights > 0
+        hinges = masked_mean(too_high.square(), real & ~outlier) + masked_mean(too_low.square(), real & outlier)
+        return batch.mean(F.cross_entropy(logits, batch.targets, reduction="none")) + self.energy_weight * hinges
 
 
 @dataclass

@@ -13,6 +13,9 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("ALKIT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.chdir(tmp_path)
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.use_deterministic_algorithms(False)  # A Trainer sets it for the whole process.
 
 
 @pytest.fixture
@@ -49,3 +52,16 @@ def project(truth):
     from alkit import Project
 
     return Project.create("project", "images", ["red", "green"], options=OFFLINE.split())
+
+
+@pytest.fixture
+def lanes(monkeypatch):
+    """Let the CPU replay, on the stand-in. Its class counts what happened."""
+    from stand_in import Lane
+
+    from alkit.training.engines.cuda import LANES
+
+    monkeypatch.setitem(LANES, "cpu", Lane)
+    for name, value in {"open": [], "replays": 0, "most_open": 0}.items():
+        monkeypatch.setattr(Lane, name, value)
+    return Lane

@@ -12,6 +12,7 @@ from helpers import QUICK, SHORT, TINY, rows, words
 from processes import command, finish, free_port, two_ranks
 
 from alkit.data.store import Store
+from alkit.registry import installed
 from alkit.training.lightning_engine import LightningEngine
 
 DDP = "--trainer.accelerator cpu --trainer.strategy ddp --trainer.devices 2"
@@ -36,14 +37,16 @@ def fit_and_tell(options):
     [
         "--strategy vr_filter --model.members 2 --model.pretrain.epochs 2",
         "--strategy badge --model.backbone helpers.Colours --model.frozen true",
-        "--strategy badge",
-        f"--strategy mqnet {SHORT['mqnet']}",
-        f"--strategy tbu {SHORT['tbu']}",
-        "--strategy eoal",
+        *(
+            f"--strategy {name} {SHORT.get(name, '')} --model.parallel {parallel}"
+            for name in sorted(installed("strategies"))
+            for parallel in ("data", "members")
+        ),
     ],
+    ids=lambda options: " ".join(options.split()[1:2] + options.split()[-1:]),
 )
 def test_all_ranks_agree_on_the_picks(options):
-    assert finish(*two_ranks(fit_and_tell, f"{TINY} {options}")) == [0, 0]
+    assert finish(*two_ranks(fit_and_tell, f"{TINY} --model.members 2 {options}")) == [0, 0]
     assert Path("picks-0.txt").read_text() == Path("picks-1.txt").read_text()
     assert len({row["id"] for row in rows("run/labels.csv")}) == 24
 

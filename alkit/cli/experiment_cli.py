@@ -14,7 +14,7 @@ from alkit.loop.experiment import Experiment
 from alkit.options import ModelOptions
 from alkit.parsing import arranged, prepare_parsing, user_error
 from alkit.strategy import Strategy
-from alkit.training.lightning_engine import OWNED, refuse_owned
+from alkit.training.engines.trainers import OWNED, refuse_owned
 
 
 class ExperimentCLI(LightningCLI):

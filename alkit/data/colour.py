@@ -59,7 +59,7 @@ def equalise(images: Tensor) -> Tensor:
 
 
 def posterise(images: Tensor, bits: Tensor) -> Tensor:
-    step = 2 ** (8 - bits)
+    step = torch.exp2(8 - bits)
     return ((images * 255).round() / step).floor() * step / 255
 
 

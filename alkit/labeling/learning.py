@@ -52,7 +52,7 @@ class Learning:
         paths = [str(locate(image.path, root)) if image.path.startswith(".") else image.path for image in self.images]
         inputs = FileInputs(root, paths, usual_side(root, paths), [image.digest for image in self.images])
         model = self.config.resolved_model()
-        engine = LightningEngine({**self.config.trainer, "devices": 1}, model.compile, model.tf32)
+        engine = LightningEngine.for_model({**self.config.trainer, "devices": 1}, model)
         engine.write_to(database.parent)
         self.pool = self._pool(np.flatnonzero([image.label not in ("", SKIP) for image in self.images]))
         self.controller = Controller(

@@ -16,7 +16,7 @@ from alkit.errors import AlkitError, at_least, listing
 from alkit.files import atomic, digest, sole_writer, sweep
 from alkit.loop.controller import Controller
 from alkit.loop.exhibits import batch_similarity, exhibits
-from alkit.loop.identity import differences, identity, trainer_config
+from alkit.loop.identity import differences, identity, later_options, trainer_config
 from alkit.loop.oracle import BenchmarkOracle
 from alkit.loop.pool import Pool
 from alkit.loop.recipe import resolve
@@ -82,14 +82,14 @@ class Experiment:
         """Only pre-train, into the cache that `run` reads. Returns the backbone's weights."""
         if not self.model.pretrain.epochs:
             raise AlkitError("Say for how long to pre-train, with --model.pretrain.epochs.")
-        run = _Run(self)
+        run = _Run(self, selects=False)
         with run.ranks.watched():
             run.load()
             return run.frontend.backbone.weights or {}
 
 
 class _Run:
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, selects: bool = True) -> None:
         strategy, data = experiment.strategy, experiment.data
         self.experiment = experiment
         self.strategy: Strategy = find("strategies", strategy)() if isinstance(strategy, str) else strategy
@@ -97,7 +97,7 @@ class _Run:
         self.budget = self.data.default_budget if experiment.budget is None else experiment.budget
         at_least(1, budget=self.budget)
         at_least(0, rounds=experiment.rounds)
-        self.engine = LightningEngine(experiment.trainer, experiment.model.compile, experiment.model.tf32)
+        self.engine = LightningEngine.for_model(experiment.trainer, experiment.model, float64=selects)
         self.ranks = self.engine.ranks
 
     def load(self) -> None:
@@ -118,19 +118,24 @@ class _Run:
         self.initial = [(train.ids[row], self.names[train.labels[row]]) for row in initial]
         self.pool = Pool(train.ids, experiment.seed, data.queryable(self.benchmark))
         self.pool.add(initial, train.labels[initial], 0)
+        objects = {"strategy": self.strategy, "data": data, "model": model}
         self.config = {
-            **describe({"strategy": self.strategy, "data": data, "model": model}),
+            **describe(objects),
             "trainer": trainer_config(experiment.saved_trainer or experiment.trainer),
             "rounds": experiment.rounds,
             "budget": self.budget,
             "filter": experiment.filter,
             "seed": experiment.seed,
         }
-        name = f"{short_name(data)}-{short_name(self.strategy)}-{experiment.seed}-{digest(identity(self.config))[:8]}"
+        self.later = later_options(objects)
+        self.identity = identity(self.config, later=self.later)
+        name = f"{short_name(data)}-{short_name(self.strategy)}-{experiment.seed}-{digest(self.identity)[:8]}"
         self.folder = RunFolder(experiment.out or Path("runs", name))
         self.engine.write_to(self.folder.path)
 
     def finish(self) -> Result:
+        self.engine.mixed_precision = self.ranks.first(self._mixed_precision)
+        self.config["model"]["mixed_precision"] = self.engine.mixed_precision
         self.records, state = self.ranks.first(self._open)
         rounds = self.config["rounds"] = max(self.experiment.rounds, len(self.records) - 1)
         # A last round picked nothing, so extending the run trains it again.
@@ -157,6 +162,16 @@ class _Run:
         self.ranks.first(self._close)
         return Result(self.folder.path, [record.metrics for record in self.records])
 
+    def _mixed_precision(self) -> bool:
+        """What the run began with, so that one learning curve has one precision whatever a preset says now."""
+        wanted = self.experiment.model.mixed_precision
+        if not (self.folder.exists and (self.folder.records() or (self.folder.path / "scratch").exists())):
+            return wanted
+        began = bool(self.folder.info().get("mixed_precision"))
+        if began != wanted and self.engine.can_mix:
+            console.say(f"This run began with model.mixed_precision {str(began).lower()}, and keeps that.")
+        return began
+
     def _open(self) -> tuple[list[Record], Any]:
         """Check that the folder is new or this run's. Returns its rounds and the strategy's last state."""
         folder, benchmark = self.folder, self.benchmark
@@ -170,7 +185,9 @@ class _Run:
         )
         self.info: dict[str, Any] = {
             "versions": {name: version(name) for name in _LIBRARIES},
-            "identity": identity(self.config),
+            "identity": self.identity,
+            "mixed_precision": self.engine.mixed_precision,
+            "precision": self.engine.precision_name,
             "split": split,
             "classes": benchmark.classes,
             "initial": self.initial,
@@ -184,7 +201,7 @@ class _Run:
             if (old["identity"], old["split"]) != (self.info["identity"], split):
                 shutil.rmtree(folder.path / "scratch", ignore_errors=True)
         elif records:  # Its run.json was deleted, but the config still says what it was.
-            self._refuse_changes(identity(folder.config()))
+            self._refuse_changes(identity(folder.config(), later=self.later))
         elif taken := [
             n for n in ("labels.csv", "metrics.csv", "config.yaml", "model.pt") if (folder.path / n).exists()
         ]:
@@ -205,7 +222,7 @@ class _Run:
         return records, state
 
     def _refuse_changes(self, old: dict[str, Any]) -> None:
-        if changed := listing(differences(old, self.info["identity"]), 12, "\n  "):
+        if changed := listing(differences(old, self.identity, self.later), 12, "\n  "):
             raise AlkitError(
                 f"{self.folder.path} holds a run with other options:\n  {changed}\n"
                 "Restore them from its config.yaml to continue that run, or choose another --out."

@@ -1,8 +1,9 @@
 """The model file of a run or project, and the classifier that it loads as."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -53,6 +54,16 @@ class Classifier(nn.Module):
         self.extractor = self.frontend.extractor if options.frozen and not source.are_features else nn.Identity()
         self.to(device).eval()
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Behind `to`, `cuda` and `double`: `predict` follows the weights."""
+        super()._apply(fn, recurse)
+        self.frontend.move_to(self._weight.device)
+        return self
+
+    @property
+    def _weight(self) -> Tensor:
+        return next(value for value in self.predictor.state_dict().values() if value.is_floating_point())
+
     @property
     def input_shape(self) -> tuple[int, ...]:
         """What `forward` takes: (channels, size, size) in [0, 1], or (D,)."""
@@ -73,9 +84,9 @@ class Classifier(nn.Module):
         if inputs.are_features != source.are_features or (source.are_features and inputs.shape != source.shape):
             kind = f"feature vectors of length {source.shape[0]}" if source.are_features else "images"
             raise AlkitError(f"This model was trained on {kind}, and can predict only on those.")
-        store = self.frontend.store(inputs)
+        store, dtype = self.frontend.store(inputs), self._weight.dtype
         return self.frontend.engine.map(
-            lambda batch: [self._probs(self.prepare(batch))], store, torch.arange(len(store))
+            lambda batch: [self._probs(self.prepare(batch).to(dtype))], store, torch.arange(len(store))
         )[0].cpu()
 
     def prepare(self, batch: Tensor) -> Tensor:

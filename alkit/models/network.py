@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from alkit.errors import AlkitError, suggestion
+from alkit.kernels.tuning import compilable
 from alkit.models import backbones, hub
 from alkit.registry import import_path
 
@@ -25,7 +26,7 @@ class Encoder(nn.Module):
 
     def __init__(self, body: nn.Module, shape: tuple[int, ...], mean: Tensor, std: Tensor) -> None:
         super().__init__()
-        self.body = body
+        self.body, self.shape = body, shape
         self.register_buffer("mean", mean, persistent=False)
         self.register_buffer("std", std, persistent=False)
         stages: list[Tensor] = []
@@ -38,12 +39,13 @@ class Encoder(nn.Module):
                 parameter.requires_grad_(gradient is not None)
         self.train()
 
+    @compilable
     def forward(self, inputs: Tensor, stages: list[Tensor] | None = None) -> Tensor:
         """Each stage's pooled output is appended to `stages`. A foreign backbone is one stage."""
         if inputs.ndim == 2:
             inputs = F.normalize(inputs - self.mean) * self.std
         else:  # Grey images broadcast to three channels where the backbone wants RGB.
-            inputs = ((inputs - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+            inputs = self._standardised(inputs).contiguous(memory_format=torch.channels_last)
         if isinstance(self.body, backbones.Staged):
             return self.body(inputs, stages)
         features = self.body(inputs)
@@ -51,6 +53,12 @@ class Encoder(nn.Module):
         if stages is not None:
             stages.append(features)
         return features
+
+    def _standardised(self, images: Tensor) -> Tensor:
+        # In one pass and in 16 bits, where a convolution is known to come next.
+        if images.itemsize == 2 and isinstance(self.body, backbones.Staged):
+            return torch.addcmul((-self.mean / self.std).to(images.dtype), images, (1 / self.std).to(images.dtype))
+        return (images - self.mean) / self.std
 
 
 @dataclass

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -46,6 +47,15 @@ class Members(Predictor):
     @cached_property
     def _folded(self) -> list[nn.Module]:
         return [folded(network) for network in self.networks]
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Behind `to`, `cuda` and `double`: the folded copies are made again."""
+        vars(self).pop("_folded", None)
+        return super()._apply(fn, recurse)
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        vars(self).pop("_folded", None)
+        super()._load_from_state_dict(*args, **kwargs)
 
     def forward(self, inputs: Tensor) -> Sequence[Tensor]:
         stages: list[Tensor] = []

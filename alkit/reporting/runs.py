@@ -69,14 +69,20 @@ def load_groups(paths: Iterable[Path]) -> list[Group]:
     for group in groups.values():
         group.runs.sort(key=lambda run: run.seed)
         varying = _varying([other for other in groups.values() if other.strategy == group.strategy])
-        details = [f"{key.partition('.')[2] or key}={_short(group.options[key])}" for key in varying]
+        details = [f"{key.partition('.')[2] or key}={_short(group.options.get(key, 'default'))}" for key in varying]
         group.name = f"{group.strategy} ({', '.join(details)})" if details else group.strategy
     return list(groups.values())
 
 
 def _varying(groups: list[Group]) -> list[str]:
-    shared = [key for key in groups[0].options if all(key in group.options for group in groups)]
-    return [key for key in shared if len({repr(group.options[key]) for group in groups}) > 1]
+    """The options that differ. A run leaves newer ones out at their default, and those of a class that it lacks."""
+    keys = dict.fromkeys(key for group in groups for key in group.options)
+    differing = [key for key in keys if len({repr(group.options.get(key, ...)) for group in groups}) > 1]
+    return [
+        key
+        for key in differing
+        if all(key in group.options for group in groups) or not any(key.startswith(f"{c}.") for c in differing)
+    ]
 
 
 def caveats(groups: list[Group]) -> list[str]:
@@ -101,6 +107,14 @@ def caveats(groups: list[Group]) -> list[str]:
         notes.append(
             f"The runs have from {min(lengths)} to {max(lengths)} rounds. The summary stops at round {min(lengths)}."
         )
+    if len(precisions := {run.info.get("precision") or _first_precision(run) for run in runs}) > 1:
+        notes.append(f"The runs were trained at different precisions: {listing(sorted(precisions))}.")
     if len({digest(run.info["versions"]) for run in runs}) > 1:
         notes.append("The runs were made with different library versions.")
     return notes
+
+
+def _first_precision(run: Run) -> str:
+    """The first release recorded only the option."""
+    given = str(run.info["identity"].get("trainer.precision") or 32)
+    return {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}.get(given, given)

@@ -3,6 +3,7 @@
 SimCLR: Chen, Kornblith, Norouzi and Hinton, ICML 2020. CSI: Tack, Mo, Jeong and Shin, NeurIPS 2020.
 """
 
+import math
 from dataclasses import asdict, replace
 
 import torch
@@ -16,9 +17,35 @@ from alkit.data.views import Views
 from alkit.files import cache_folder, digest
 from alkit.models.network import Blueprint, Encoder
 from alkit.options import Augmentation, Pretraining
-from alkit.training.engine import Engine, Phase
+from alkit.training.engine import Engine
 from alkit.training.feed import Feed, Stream
 from alkit.training.objective import Objective, Step
+from alkit.training.phase import Phase
+
+
+class ContrastiveLoss(nn.Module):
+    """NT-Xent. lightly's indexes by a mask, which a GPU cannot replay, and cannot leave padding out."""
+
+    def __init__(self, temperature: float, gather: bool = False) -> None:
+        super().__init__()
+        self.temperature, self.gather = temperature, gather
+
+    def forward(self, first: Tensor, second: Tensor, real: Tensor | None = None) -> Tensor:
+        """Two views [n, D] of each image. Where `real` [n] is 0, an image is neither an anchor nor a negative."""
+        mine = everyone = F.normalize(torch.cat([first, second]))
+        real = present = mine.new_ones(len(mine)) if real is None else real.repeat(2)
+        own = torch.arange(len(mine), device=mine.device)
+        if self.gather:
+            from lightly.utils import dist
+
+            everyone, present = torch.cat(dist.gather(mine)), torch.cat(dist.gather(real))
+            own += dist.rank() * len(mine)
+        with torch.autocast(mine.device.type, enabled=False):
+            logits = mine @ everyone.T / self.temperature
+        partner, columns = own.roll(len(first)), torch.arange(len(everyone), device=mine.device)
+        hidden = (columns == own[:, None]) | ((present == 0) & (columns != partner[:, None]))
+        losses = F.cross_entropy(logits.masked_fill(hidden, -math.inf), partner, reduction="none")
+        return (losses * real).mean() / present.mean()
 
 
 class Contrastive(Objective):
@@ -26,29 +53,30 @@ class Contrastive(Objective):
 
     def __init__(self, encoder: Encoder, settings: Pretraining, rotations: bool, gather: bool = False) -> None:
         # lightly is slow to import, and most runs do not need it.
-        from lightly.loss import NTXentLoss
         from lightly.models.modules import SimCLRProjectionHead
 
         super().__init__()
         self.encoder, self.min_area = encoder, settings.min_area
         self.projection = SimCLRProjectionHead(encoder.dim, encoder.dim, 128, batch_norm=False)
         self.rotation = nn.Linear(encoder.dim, 4) if rotations else None
-        self.criterion = NTXentLoss(settings.temperature, gather_distributed=gather)
+        self.criterion = ContrastiveLoss(settings.temperature, gather)
 
     def forward(self, images: Tensor) -> Tensor:
         """Embeddings [n, 128], not normalised."""
         return self.projection(self.encoder(images))
 
     def loss(self, step: Step) -> Tensor:
-        images = step.batches[0].inputs
+        batch, augment = step.batches[0], step.views.for_network
+        images = batch.inputs
         turns = range(1 if self.rotation is None else 4)
-        views = [step.views.contrastive(torch.cat([images, images]), self.min_area, turns=turn) for turn in turns]
+        views = [augment.contrastive(torch.cat([images, images]), self.min_area, turns=turn) for turn in turns]
         features = self.encoder(torch.cat(views))
         first, second = self.projection(features).float().view(len(turns), 2, len(images), -1).unbind(1)
-        loss = self.criterion(first.flatten(0, 1), second.flatten(0, 1))
+        loss = self.criterion(first.flatten(0, 1), second.flatten(0, 1), batch.weights.repeat(len(turns)))
         if self.rotation is not None:
             turned = torch.arange(len(features), device=features.device) // (2 * len(images))
-            loss = loss + F.cross_entropy(self.rotation(features).float(), turned)
+            losses = F.cross_entropy(self.rotation(features).float(), turned, reduction="none")
+            loss = loss + batch.mean(losses.view(-1, len(images)).mean(0))
         return loss
 
 
@@ -59,8 +87,12 @@ def train_contrastive(
     blueprint: Blueprint,
     settings: Pretraining,
     rotations: bool = False,
+    apart: bool = False,
 ) -> Contrastive:
-    """Train on every image of the store, or resume, or load the finished result."""
+    """Train on every image of the store, or resume, or load the finished result.
+
+    Ranks split each batch. With `apart`, rank 0 trains alone if it can replay its steps, which is faster.
+    """
     name, ranks = "CSI" if rotations else "SimCLR", engine.ranks
     views = replace(views, augment=Augmentation(flip=views.augment.flip))
     start = tensor_files.state_digest(blueprint.weights or {})
@@ -69,17 +101,18 @@ def train_contrastive(
     path = cache_folder("pretrained") / f"{key}.pt"
     checkpoint = path.with_suffix(".resume")
 
+    apart = apart and engine.replays
     with seeds.seeded(settings.seed, name):
-        objective = Contrastive(blueprint.build(), settings, rotations, gather=ranks.world > 1)
+        objective = Contrastive(blueprint.build(), settings, rotations, gather=ranks.world > 1 and not apart)
     with ranks.holding(FileLock(path.with_suffix(".lock"))):
         state = ranks.first(lambda: tensor_files.load_if_whole(path))
         if state is None:
             streams, seed = [Stream(torch.arange(len(store)))], seeds.derive(settings.seed, name)
-            feed = Feed(streams, settings, store, views, seed, ranks.rank, ranks.world)
+            feed = Feed(streams, settings, store, views, seed)
             verb = "Resuming" if checkpoint.exists() else "Starting"
             console.say(f"{verb} {name} pre-training: {feed.epochs} epochs on {len(store):,} images.")
-            engine.fit(Phase(objective, feed, name, checkpoint=checkpoint))
-            state = ranks.broadcast({key: value.cpu() for key, value in objective.state_dict().items()})
+            engine.train([Phase(objective, feed, name, checkpoint=checkpoint)], apart)
+            state = {key: value.cpu() for key, value in objective.state_dict().items()}
             ranks.first(lambda: tensor_files.save(path, state))
             ranks.first(lambda: checkpoint.unlink(missing_ok=True))
     objective.load_state_dict(state)

@@ -5,52 +5,71 @@ This is all that `alkit.select` and the heads on frozen features need. Runs use 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from alkit import console
+from alkit import console, tensor_files
 from alkit.data.store import Store
-from alkit.errors import AlkitError
-from alkit.training.feed import Feed, read_ahead
-from alkit.training.objective import Objective, Step
-from alkit.training.optimizers import learning_rate, make_optimizer
+from alkit.kernels.tuning import Tuning
+from alkit.training.feed import read_ahead
+from alkit.training.optimizers import make_optimizer
+from alkit.training.phase import Phase
 from alkit.training.ranks import Ranks
-
-
-@dataclass
-class Phase:
-    objective: Objective
-    feed: Feed
-    name: str
-    tags: dict[str, int] = field(default_factory=dict)
-    """Logged with the loss: the round and the member."""
-    checkpoint: Path | None = None
-    """Where to save after every epoch, and to resume from."""
-
-    @property
-    def title(self) -> str:
-        return ", ".join([self.name, *(f"{tag} {value}" for tag, value in self.tags.items())])
-
-    def set_rate(self, optimizer: torch.optim.Optimizer, step: Step) -> None:
-        for group in optimizer.param_groups:
-            group["lr"] = learning_rate(self.feed.schedule, step.index, step.total, len(self.feed.sizes))
-
-    def check(self, loss: float, epoch: int) -> None:
-        if not math.isfinite(loss):
-            raise AlkitError(
-                f"The loss became {loss} in epoch {epoch + 1} of: {self.title}. The usual cause is too high a "
-                f"learning rate (it is {self.feed.schedule.lr:g}), or 16-bit precision. Finished rounds are kept."
-            )
 
 
 class Engine:
     def __init__(self, device: torch.device | None = None, ranks: Ranks | None = None) -> None:
         self.device = device or torch.device("cpu")
         self.ranks = ranks or Ranks()
+
+    @property
+    def replays(self) -> bool:
+        """Whether a phase that one rank trains alone can be replayed as a CUDA graph."""
+        return False
+
+    def train(self, phases: Sequence[Phase], apart: bool = False) -> None:
+        """Train the members of an ensemble, but for those whose result is stored. All ranks end with the same weights.
+
+        Args:
+            phases: One for each member.
+            apart: Give each rank whole members, instead of a part of every batch.
+        """
+        ranks, mine = self.ranks, []
+        for member, phase in enumerate(phases):
+            if apart and member % ranks.world != ranks.rank:
+                continue
+            state = tensor_files.load_if_whole(phase.result)
+            if (state := state if apart else ranks.broadcast(state)) is not None:
+                phase.objective.load_state_dict(state)
+            else:
+                mine.append(
+                    phase if apart else replace(phase, feed=replace(phase.feed, rank=ranks.rank, world=ranks.world))
+                )
+        with self._alone() if apart else nullcontext():
+            self.fit_all(mine)
+        for member, phase in enumerate(phases):
+            if ranks.world > 1:  # After DDP too: batch-norm statistics differ between ranks.
+                state = {key: value.cpu() for key, value in phase.objective.state_dict().items()}
+                phase.objective.load_state_dict(ranks.broadcast(state, member % ranks.world if apart else 0))
+            phase.objective.to(self.device).eval()
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """An objective may score images while it trains, and the other ranks are not there to take a share."""
+        ranks, self.ranks = self.ranks, Ranks()
+        try:
+            yield
+        finally:
+            self.ranks = ranks
+
+    def fit_all(self, phases: Sequence[Phase]) -> None:
+        """Train this rank's phases, and store each one's result as soon as it is there."""
+        for phase in phases:
+            self.fit(phase)
+            phase.save_result()
 
     def fit(self, phase: Phase) -> None:
         objective = phase.objective.to(self.device)
@@ -70,6 +89,10 @@ class Engine:
                 total += loss.detach()
             phase.check(float(total), epoch)
 
+    def tuning(self, images: int, store: Store) -> Tuning:
+        """What is worth paying for before so many images pass through a network."""
+        return Tuning()
+
     @contextmanager
     def precision(self) -> Iterator[None]:
         """The arithmetic that networks run in."""
@@ -86,16 +109,19 @@ class Engine:
 
         Ranks take whole batches, so their number changes no result.
         """
-        batches = rows.split(self._batch_size(store))
+        size = self._batch_size(store)
+        batches = rows.split(size)
         share = math.ceil(len(batches) / self.ranks.world)
         mine = batches[self.ranks.rank * share :][:share]
         count = sum(map(len, mine))
+        tuning = self.tuning(count, store)
         results: list[Tensor] = []
         done = 0
         inputs: Iterator[Tensor] = (store.take(batch) for batch in mine)
         with torch.no_grad(), self.precision(), console.progress(title, count) as advance:
             for batch in inputs if store.resident else read_ahead(inputs):
-                outputs = function(batch)
+                with tuning.applied(len(batch) == size):
+                    outputs = function(batch)
                 # Filling one tensor, rather than joining many, keeps the heap from fragmenting.
                 results = results or [
                     out.new_empty(count, *out.shape[1:], dtype=torch.float32 if out.is_floating_point() else None)

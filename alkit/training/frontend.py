@@ -72,7 +72,9 @@ class Frontend:
         start, settings = self.untrained, self.options.pretrain
         if not settings.epochs:
             return start
-        trained = train_contrastive(self.engine, self._train_images, self.image_views, start, settings)
+        trained = train_contrastive(
+            self.engine, self._train_images, self.image_views, start, settings, apart=self.options.parallel == "members"
+        )
         return replace(start, weights={key: value.cpu() for key, value in trained.encoder.body.state_dict().items()})
 
     @cached_property
@@ -89,7 +91,12 @@ class Frontend:
 
     @cached_property
     def _folded_extractor(self) -> Encoder:
-        return folded(self.extractor).to(self.engine.device)
+        return folded(self.extractor).to(self.engine.device, torch.float32)
+
+    def move_to(self, device: torch.device) -> None:
+        """Store and embed on another device from now on."""
+        self.engine = Engine(device)
+        vars(self).pop("_folded_extractor", None)
 
     @property
     def on_features(self) -> bool:

@@ -1,4 +1,4 @@
-"""The one LightningModule. Every phase is this module around another objective."""
+"""The LightningModule of eager training. Every phase is this module around another objective."""
 
 import os
 import signal
@@ -11,26 +11,26 @@ from lightning import LightningModule
 from torch import Tensor
 from torchmetrics import MeanMetric
 
-from alkit import seeds, tensor_files
-from alkit.training.engine import Phase
+from alkit.kernels.tuning import Tuning
 from alkit.training.objective import Step
-from alkit.training.optimizers import make_optimizer
+from alkit.training.optimizers import load_moments, make_optimizer
+from alkit.training.phase import Phase
 
 
 class PhaseModule(LightningModule):
     """Trains a phase from its checkpoint on, and is its own data loader."""
 
-    def __init__(self, phase: Phase, first_step: int) -> None:
+    def __init__(self, phase: Phase, first_step: int, tuning: Tuning | None = None) -> None:
         super().__init__()
         self.phase, self.first_step = phase, first_step
-        self.objective = phase.objective
+        self.objective, self.tuning = phase.objective, tuning or Tuning()
         self.advance: Callable[[int], None] = lambda steps: None
         # Looking for NaN at each update would make the host wait for the device.
         self.mean_loss = MeanMetric(nan_strategy="disable", sync_on_compute=phase.feed.world > 1)
-        self.resumed = tensor_files.load_if_whole(phase.checkpoint)
-        self.first_epoch: int = self.resumed["epochs"] if self.resumed else 0
-        if self.resumed:
-            self.objective.load_state_dict(self.resumed["objective"])
+        self.first_epoch, self._moments = self._resume()
+
+    def _resume(self) -> tuple[int, dict[str, Any] | None]:
+        return self.phase.resume()
 
     @property
     def epoch(self) -> int:
@@ -46,8 +46,8 @@ class PhaseModule(LightningModule):
         # A fused optimiser unscales 16-bit gradients itself, too late for Lightning to clip them.
         fused = not self.trainer.gradient_clip_val
         self.optimizer = make_optimizer(self.objective, self.phase.feed.schedule, fused)
-        if self.resumed:
-            self.optimizer.load_state_dict(self.resumed["optimizer"])
+        if self._moments:
+            load_moments(self.optimizer, self._moments)
         return self.optimizer
 
     def on_train_start(self) -> None:
@@ -63,16 +63,22 @@ class PhaseModule(LightningModule):
         self.objective.before_epoch()
         self.objective.train()
         # For dropout. It has to be set here, since a DDP fit resets the global generator as it starts.
-        seed = seeds.derive(self.phase.feed.seed, "dropout", self.epoch, self.phase.feed.rank)
+        seed = self.phase.dropout_seed(self.epoch)
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
     def training_step(self, step: Step) -> Tensor:
         self.phase.set_rate(self.optimizer, step)
-        loss = self.objective.loss(step)
+        self._full_batch = self.phase.feed.is_full(step)
+        with self.tuning.applied(self._full_batch):
+            loss = self.objective.loss(step)
         self.mean_loss.update(loss.detach(), torch.ones_like(loss))
         return loss
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        with self.tuning.applied(self._full_batch):
+            super().backward(loss, *args, **kwargs)
 
     def on_train_batch_end(self, outputs: Any, batch: Step, batch_idx: int) -> None:
         self.objective.after_step(batch)
@@ -82,14 +88,13 @@ class PhaseModule(LightningModule):
         loss = float(self.mean_loss.compute())
         self.mean_loss.reset()
         self.phase.check(loss, self.epoch)
+        self._log_epoch(loss)
+        self.phase.save_epoch(self.epoch, self.optimizer)
+
+    def _log_epoch(self, loss: float) -> None:
         if self.trainer.loggers or self.trainer.callbacks:  # type: ignore[attr-defined]
             # Each Trainer counts steps from zero; loggers get one count for the whole run.
-            values = {"loss": loss, f"loss/{self.phase.name}": loss, **self.phase.tags}
-            values["step"] = self.first_step + self.global_step
-            self.log_dict({name: float(value) for name, value in values.items()})
-        if self.phase.checkpoint and self.phase.feed.rank == 0:
-            state = {"objective": self.objective.state_dict(), "optimizer": self.optimizer.state_dict()}
-            tensor_files.save(self.phase.checkpoint, {"epochs": self.epoch + 1, **state})
+            self.log_dict(self.phase.metrics(loss) | {"step": float(self.first_step + self.global_step)})
 
 
 class _Steps:

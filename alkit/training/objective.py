@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -24,6 +25,12 @@ class Batch:
     """Where each image stands in its stream."""
     size: float
     """The global batch size per rank. Divide a weighted sum by it to get the global mean."""
+    padding: int = 0
+    """How many of the last rows are such copies."""
+
+    def mean(self, values: Tensor) -> Tensor:
+        """This rank's share of the weighted mean of values [n] over the global batch."""
+        return (values * self.weights).sum() / self.size
 
 
 @dataclass
@@ -34,6 +41,8 @@ class Step:
     index: int
     total: int
     world: int = 1
+    clock: Tensor | None = None
+    """Holds the progress while a step is replayed."""
 
     def mean_over_ranks(self, values: Tensor) -> Tensor:
         """For statistics of the global batch. No gradient flows through it."""
@@ -44,7 +53,15 @@ class Step:
 
     @property
     def progress(self) -> float:
+        """The share of the phase that is done. A replay cannot follow it, or `index`, within `Objective.loss`."""
         return self.index / self.total
+
+    @property
+    def progress_tensor(self) -> Tensor:
+        """`progress` on the batches' device, where a replay keeps it up to date."""
+        if self.clock is not None:
+            return self.clock
+        return torch.full((), self.progress, device=self.batches[0].inputs.device)
 
 
 class Objective(nn.Module, ABC):
@@ -66,6 +83,9 @@ class Objective(nn.Module, ABC):
 class AuxLoss(nn.Module, ABC):
     """A module on the backbone's pooled stage outputs that trains along with the classifier."""
 
+    takes_progress_tensor: ClassVar[bool] = False
+    """Get `progress` as a tensor instead of a float, which lets a GPU replay the step."""
+
     def __init__(self, stage_dims: list[int]) -> None:
         super().__init__()
 
@@ -74,7 +94,7 @@ class AuxLoss(nn.Module, ABC):
         """A value [n] for each image, which strategies read as `round.pool.aux`."""
 
     @abstractmethod
-    def loss(self, stages: list[Tensor], losses: Tensor, progress: float) -> Tensor:
+    def loss(self, stages: list[Tensor], losses: Tensor, progress: Any) -> Tensor:
         """The term to add, given the detached cross-entropy [n] of the labeled images."""
 
 
@@ -93,13 +113,18 @@ class Classification(Objective):
             torch.cat([getattr(batch, part) for batch in step.batches]) for part in ("inputs", "targets", "weights")
         )
         stages: list[Tensor] = []
-        logits, _ = self.network(step.views.weak(inputs), None if self.aux is None else stages)
+        logits, _ = self.network(step.views.for_network.weak(inputs), None if self.aux is None else stages)
         losses = F.cross_entropy(logits / self.temperature, targets, reduction="none")
         # By the batch size, not the sum of the weights: doubtful pseudo-labels teach less.
         loss = (weights * losses).sum() / sum(batch.size for batch in step.batches)
         if self.aux is not None:
-            labeled = slice(-len(step.batches[-1].targets), None)
-            loss = loss + self.aux.loss([stage[labeled] for stage in stages], losses[labeled].detach(), step.progress)
+            last = step.batches[-1]
+            start, real = len(targets) - len(last.targets), len(last.targets) - last.padding
+            # A rank that holds only padding still has to give DDP a gradient for every weight.
+            labeled = slice(start, start + real if real else None)
+            progress = step.progress_tensor if self.aux.takes_progress_tensor else step.progress
+            term = self.aux.loss([stage[labeled] for stage in stages], losses[labeled].detach(), progress)
+            loss = loss + (term if real else 0 * term)
         return loss
 
 

@@ -1,24 +1,76 @@
 """A schedule's optimiser, and its learning rate at each step."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from alkit.options import Schedule
 
+_MOMENTUM = 0.9
 
-def make_optimizer(module: nn.Module, schedule: Schedule, fused: bool = True) -> torch.optim.Optimizer:
+
+class LARS(torch.optim.Optimizer):
+    """You, Gitman and Ginsburg, 2017. lightly's makes the host wait for every tensor's norm."""
+
+    def __init__(self, parameters: list[nn.Parameter], lr: Tensor | float, weight_decay: float) -> None:
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        with torch.no_grad():
+            for group in self.param_groups:
+                if weights := [weight for weight in group["params"] if weight.grad is not None]:
+                    self._update(weights, group["lr"], group["weight_decay"])
+        return loss
+
+    def _update(self, weights: list[Any], lr: Any, decay: float) -> None:
+        steps: Any = [weight.grad for weight in weights]
+        if decay:
+            sizes, slopes = (torch.stack(torch._foreach_norm(tensors)) for tensors in (weights, steps))
+            # A tensor that is zero, or whose gradient is, takes a plain step.
+            adapted = (sizes > 0) & (slopes > 0)
+            trust = torch.where(adapted, 0.001 * sizes / (slopes + decay * sizes + 1e-8), 1)
+            decayed = torch._foreach_mul(weights, (decay * adapted).unbind())
+            steps = torch._foreach_mul(torch._foreach_add(steps, decayed), trust.unbind())
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+        momenta = [self.state[weight]["momentum_buffer"] for weight in weights]
+        torch._foreach_mul_(momenta, _MOMENTUM)
+        torch._foreach_add_(momenta, steps)
+        torch._foreach_sub_(weights, torch._foreach_mul(momenta, lr))
+
+
+def make_optimizer(
+    module: nn.Module, schedule: Schedule, fused: bool = True, replayed: bool = False
+) -> torch.optim.Optimizer:
+    """With `replayed`, the rate is a tensor on the device, since a graph would freeze a number."""
     parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    lr, decay = schedule.lr, schedule.weight_decay
+    device, decay = parameters[0].device, schedule.weight_decay
+    lr = torch.full((), float(schedule.lr), device=device) if replayed else schedule.lr
     if schedule.optimizer == "lars":
-        from lightly.utils.lars import LARS  # Slow to import, and rarely needed.
-
-        return LARS(parameters, lr, momentum=0.9, weight_decay=decay, trust_coefficient=0.001)
-    fused = fused and parameters[0].device.type in ("cpu", "cuda")
+        return LARS(parameters, lr, decay)
+    fused = fused and device.type in ("cpu", "cuda")
     if schedule.optimizer == "sgd":
-        return torch.optim.SGD(parameters, lr, 0.9, weight_decay=decay, nesterov=schedule.nesterov, fused=fused)
-    return torch.optim.Adam(parameters, lr, weight_decay=decay, fused=fused)
+        return torch.optim.SGD(parameters, lr, _MOMENTUM, weight_decay=decay, nesterov=schedule.nesterov, fused=fused)
+    capturable = replayed and device.type == "cuda"
+    return torch.optim.Adam(parameters, lr, weight_decay=decay, fused=fused, capturable=capturable)
+
+
+def set_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimizer.param_groups:
+        if isinstance(group["lr"], Tensor):
+            group["lr"].fill_(rate)
+        else:
+            group["lr"] = rate
+
+
+def load_moments(optimizer: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
+    """Take a saved optimiser's running averages, but not its settings: those depend on the device and the engine."""
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": saved["state"]})
 
 
 def learning_rate(schedule: Schedule, step: int, total: int, per_epoch: int) -> float:

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -16,7 +16,7 @@ from alkit.errors import AlkitError
 
 T = TypeVar("T")
 
-# A rank may idle for days while another pre-trains; the heartbeat is what notices a dead one.
+# A rank may idle for days while another pre-trains; the heartbeat is what notices a dead or stuck one.
 PATIENCE = timedelta(days=30)
 
 
@@ -25,6 +25,9 @@ class Ranks:
 
     def __init__(self, distributed: bool = False) -> None:
         self.rank, self.world = (dist.get_rank(), dist.get_world_size()) if distributed else (0, 1)
+        self.timeout = timedelta(minutes=30)
+        """How long all ranks may wait for each other, with none at work."""
+        self._waiting, self._exchanges = False, 0
         if self.world > 1:  # gloo even on GPUs: these groups carry Python objects and CPU tensors.
             self._group: Any = dist.new_group(backend="gloo", timeout=PATIENCE)
             self._heartbeat: Any = dist.new_group(backend="gloo", timeout=timedelta(minutes=10))
@@ -33,15 +36,25 @@ class Ranks:
         if self.world == 1:
             return [value]
         values: list[Any] = [None] * self.world
-        dist.all_gather_object(values, value, self._group)
+        with self._exchange():
+            dist.all_gather_object(values, value, self._group)
         return values
 
     def broadcast(self, value: T, source: int = 0) -> T:
         if self.world == 1:
             return value
         box: list[Any] = [value if self.rank == source else None]
-        dist.broadcast_object_list(box, source, self._group)
+        with self._exchange():
+            dist.broadcast_object_list(box, source, self._group)
         return box[0]
+
+    @contextmanager
+    def _exchange(self) -> Iterator[None]:
+        self._waiting = True
+        try:
+            yield
+        finally:
+            self._waiting, self._exchanges = False, self._exchanges + 1
 
     def first(self, work: Callable[[], T]) -> T:
         """Let rank 0 alone do something. Every rank gets its result, or the user's mistake that it found."""
@@ -70,7 +83,7 @@ class Ranks:
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        """End this process if another rank dies or fails, even while this one trains alone or waits."""
+        """End this process if another rank dies or fails, or if all wait for each other in vain."""
         if self.world == 1:
             yield
             return
@@ -78,26 +91,27 @@ class Ranks:
         state = {"done": 0, "failed": 0}
 
         def beat() -> None:
-            try:
+            reason, progress, since = "another rank has ended", -1, time.monotonic()
+            with suppress(RuntimeError):
                 while True:
                     leaving.wait(1)
-                    counts = torch.tensor([state["done"], state["failed"]])
+                    counts = torch.tensor([state["done"], state["failed"], self._waiting, self._exchanges])
                     dist.all_reduce(counts, group=self._heartbeat)
-                    if counts[0] == self.world:
+                    done, failed, waiting, exchanges = counts.tolist()
+                    if done == self.world:
                         return
-                    if counts[1]:
+                    if failed:
+                        break
+                    if done + waiting < self.world or exchanges != progress:
+                        progress, since = exchanges, time.monotonic()
+                    elif time.monotonic() - since > self.timeout.total_seconds():
+                        reason = f"the ranks have waited for each other for {self.timeout}; all must run the same code"
                         break
                     if leaving.is_set():
                         time.sleep(0.05)
-            except RuntimeError:
-                pass
             leaving.wait(3)  # Time for this rank to meet the same error, and report it.
             if not state["failed"]:
-                print(
-                    f"error: rank {self.rank} stops because another rank has ended.",
-                    file=sys.stderr,
-                    flush=True,
-                )
+                print(f"error: rank {self.rank} stops because {reason}.", file=sys.stderr, flush=True)
                 os._exit(1)
 
         thread = threading.Thread(target=beat, daemon=True)

@@ -10,17 +10,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from alkit import seeds, tensor_files
+from alkit import seeds
 from alkit.data.store import Store
 from alkit.data.views import Views
 from alkit.errors import AlkitError
 from alkit.models import hub
 from alkit.models.network import Blueprint, Network, folded
+from alkit.models.predictor import Members
 from alkit.options import ModelOptions, Pretraining, Schedule
 from alkit.training.contrastive import train_contrastive
-from alkit.training.engine import Engine, Phase
+from alkit.training.engine import Engine
 from alkit.training.feed import Feed, Stream
 from alkit.training.objective import Objective
+from alkit.training.phase import Phase
 
 
 @dataclass
@@ -46,6 +48,11 @@ class Workshop:
     def on_features(self) -> bool:
         return self.store.content.ndim == 2
 
+    @property
+    def apart(self) -> bool:
+        """Whether each rank trains whole members."""
+        return self.options.parallel == "members"
+
     @contextmanager
     def timed(self, phase: str) -> Iterator[None]:
         start = time.perf_counter()
@@ -66,30 +73,20 @@ class Workshop:
 
     def train(self, objectives: Sequence[Objective], streams: Sequence[Stream], schedule: Schedule, name: str) -> None:
         """Train each objective, as a member with draws of its own. All ranks end with the same weights."""
-        ranks = self.engine.ranks
-        apart = self.options.parallel == "members"
-        phase = f"{len(self._trained)}-{name}"
+        stem = f"{len(self._trained)}-{name}"
         self._trained.append(name)
-        for member, objective in enumerate(objectives):
-            if apart and member % ranks.world != ranks.rank:
-                continue
-            # Phases on features take less time to repeat than to save.
-            path = self.scratch / f"{phase}-{member}.pt" if self.scratch and not self.on_features else None
-            state = tensor_files.load_if_whole(path)
-            if (state := state if apart else ranks.broadcast(state)) is not None:
-                objective.load_state_dict(state)
-                continue
-            feed = self._feed(streams, schedule, name, member)
-            if not apart:
-                feed = replace(feed, rank=ranks.rank, world=ranks.world)
-            self.engine.fit(Phase(objective, feed, name, {"round": self.index, "member": member}))
-            if path and feed.rank == 0:
-                tensor_files.save(path, objective.state_dict())
-        for member, objective in enumerate(objectives):
-            if ranks.world > 1:  # After DDP too: batch-norm statistics differ between ranks.
-                state = {key: value.cpu() for key, value in objective.state_dict().items()}
-                objective.load_state_dict(ranks.broadcast(state, member % ranks.world if apart else 0))
-            objective.to(self.engine.device).eval()
+        phases = [
+            Phase(
+                objective,
+                self._feed(streams, schedule, name, member),
+                name,
+                {"round": self.index, "member": member},
+                # Phases on features take less time to repeat than to save.
+                result=self.scratch / f"{stem}-{member}.pt" if self.scratch and not self.on_features else None,
+            )
+            for member, objective in enumerate(objectives)
+        ]
+        self.engine.train(phases, self.apart)
 
     def train_here(
         self, objective: Objective, streams: Sequence[Stream], schedule: Schedule, name: str, store: Store
@@ -105,8 +102,10 @@ class Workshop:
         return Feed(list(streams), schedule, self.store, self.views, seed)
 
     def run(self, function: Callable[[Tensor], Any], rows: Tensor) -> list[Tensor]:
+        views = self.views.for_network if isinstance(function, Network | Members) else self.views
+
         def outputs(batch: Tensor) -> Sequence[Tensor]:
-            result = function(self.views.plain(batch))
+            result = function(views.plain(batch))
             return [result] if isinstance(result, Tensor) else result
 
         return self.engine.map(outputs, self.store, rows)
@@ -118,9 +117,11 @@ class Workshop:
         key = repr((settings, rotations, draws))
         if key not in self._embeddings:
             start = replace(self.blueprint, weights=None)
-            model = folded(train_contrastive(self.engine, self.store, self.views, start, settings, rotations))
+            model = folded(
+                train_contrastive(self.engine, self.store, self.views, start, settings, rotations, self.apart)
+            )
             draw = seeds.generator(self.seed, key, self.engine.ranks.rank, device=self.engine.device)
-            views = self.views.drawing_from(draw)
+            views = self.views.for_network.drawing_from(draw)
 
             def embed(batch: Tensor) -> list[Tensor]:
                 if not draws:

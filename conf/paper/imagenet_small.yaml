@@ -7,6 +7,7 @@ data:
     initial_per_class: 5
 model:
   backbone: resnet18
+  mixed_precision: true  # For speed on a GPU; the authors train in float32.
   stem: standard
   image_size: 224
   crop: 0.875  # Stored at 256 px; tested on the central 224.

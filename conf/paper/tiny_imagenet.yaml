@@ -7,6 +7,7 @@ data:
     initial_per_class: 5  # Assumed.
 model:
   backbone: resnet18
+  mixed_precision: true  # For speed on a GPU; the authors train in float32.
   stem: small
   augment: {flip: true}
   pretrain:

@@ -19,6 +19,7 @@ strategy:
     prior: 1.0  # Assumed: the paper's stated prior. Its code uses 1e-7.
 model:
   backbone: resnet18
+  mixed_precision: true  # For speed on a GPU; the authors train in float32.
   normalize: true  # Assumed: ImageNet's mean and deviation serve for the data set's own.
   augment: {flip: true, pad: 4}
   train:

@@ -12,9 +12,11 @@
 #SBATCH --open-mode=append
 
 # Before the time is up, queue again. The same command then continues from its last finished phase.
-trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
+# One task's $SLURM_JOB_ID is that of the whole array, so each names itself by its index.
+trap 'scontrol requeue "${SLURM_ARRAY_JOB_ID}_${SLURM_ARRAY_TASK_ID}"' USR1
 strategies=(vr_filter random badge lfosa)
-srun alkit fit --config cluster/a100 "$@" --trainer.strategy auto --trainer.devices 1 \
+# Slurm 22.05's srun does not inherit --cpus-per-task.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" alkit fit --config cluster/a100 "$@" --trainer.strategy auto --trainer.devices 1 \
   --strategy "${strategies[SLURM_ARRAY_TASK_ID % ${#strategies[@]}]}" \
   --seed "$((SLURM_ARRAY_TASK_ID / ${#strategies[@]}))" &
 wait $!

@@ -13,6 +13,7 @@
 
 # Before the time is up, queue again. The same command then continues from its last finished phase.
 trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
-srun --kill-on-bad-exit=1 alkit fit --config cluster/a100 "$@" \
+# Slurm 22.05's srun does not inherit --cpus-per-task.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=1 alkit fit --config cluster/a100 "$@" \
   --trainer.num_nodes "$SLURM_JOB_NUM_NODES" --trainer.devices "$SLURM_NTASKS_PER_NODE" &
 wait $!

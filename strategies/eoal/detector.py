@@ -1,5 +1,7 @@
 """EOAL's detector and its loss."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,7 +14,7 @@ from alkit.training.objective import masked_mean
 ALPHA = 0.8
 
 
-def binary_loss(log_probs: Tensor, targets: Tensor, alpha: float) -> Tensor:
+def binary_loss(log_probs: Tensor, targets: Tensor, alpha: float, real: Tensor | bool = True) -> Tensor:
     """The two terms of the one-vs-rest heads. log_probs [n, K, 2] holds log(1 − o) and log o."""
     classes = log_probs.shape[1]
     no, yes = -log_probs[..., 0], -log_probs[..., 1]
@@ -20,8 +22,8 @@ def binary_loss(log_probs: Tensor, targets: Tensor, alpha: float) -> Tensor:
     for_inliers = (yes * own).sum(1) + (no * (1 - own)).amax(1)
     for_outliers = (yes + no).mean(1)
     return (
-        (1 - alpha) * masked_mean(for_inliers, targets < classes)
-        + alpha * masked_mean(for_outliers, targets == classes)
+        (1 - alpha) * masked_mean(for_inliers, (targets < classes) & real)
+        + alpha * masked_mean(for_outliers, (targets == classes) & real)
     ) / 2
 
 
@@ -31,12 +33,32 @@ def cluster_loss(distances: Tensor, own: Tensor) -> Tensor:
 
 
 class Detector(Objective):
+    is_outlier: Tensor
+    cluster: Tensor
+    """Each labeled outlier's cluster."""
+    slots: Tensor
+    """[classes, D]: the clusters' centres, and room for those that an epoch does not find."""
+    filled: Tensor
+
     def __init__(self, round: Round, network: Network) -> None:
         super().__init__()
         self.round, self.network = round, network
         self.binary = nn.Linear(network.encoder.dim, 2 * round.num_classes, bias=False)
-        self.is_outlier = round.labeled.targets == round.num_classes
-        self.centres: Tensor | None = None
+        targets = round.labeled.targets
+        # Of a fixed size and filled in place, so that a replayed step sees each epoch's clusters.
+        buffers = {
+            "is_outlier": targets == round.num_classes,
+            "cluster": torch.zeros_like(targets),
+            "slots": torch.zeros(round.num_classes, network.encoder.dim),
+            "filled": torch.zeros(round.num_classes, dtype=torch.bool),
+        }
+        for name, value in buffers.items():
+            self.register_buffer(name, value, persistent=False)
+        self.has_outliers = bool(self.is_outlier.any())
+
+    @property
+    def centres(self) -> Tensor | None:
+        return self.slots[self.filled] if self.filled.any() else None
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits, features, and the binary heads' log-probabilities."""
@@ -45,22 +67,23 @@ class Detector(Objective):
 
     def before_epoch(self) -> None:
         """Cluster the labeled outliers."""
-        if self.is_outlier.any():
+        if self.has_outliers:
             _, features = self.round.run(self.network, self.round.labeled.narrow(self.is_outlier))
             # Not the round's generator: a resumed run skips a finished training, and these draws with it.
             cluster = finch.exactly(features, self.round.num_classes, torch.Generator().manual_seed(0))
-            self.centres = finch.means(features, cluster)
-            self.cluster = torch.zeros_like(self.round.labeled.targets).masked_scatter_(self.is_outlier, cluster)
+            centres = finch.means(features, cluster)
+            self.slots[: len(centres)] = centres
+            self.filled.copy_(torch.arange(len(self.filled)) < len(centres))
+            self.cluster.masked_scatter_(self.is_outlier, cluster)
 
     def loss(self, step: Step) -> Tensor:
         [batch] = step.batches
-        logits, features, log_probs = self(step.views.weak(batch.inputs))
-        loss = F.cross_entropy(logits / 0.5, batch.targets)
-        if self.centres is None:
-            return loss + binary_loss(log_probs, batch.targets, alpha=0.0)
-        pull = cluster_loss(torch.cdist(features, self.centres), self.cluster[batch.positions])
-        return (
-            loss
-            + binary_loss(log_probs, batch.targets, ALPHA)
-            + 0.1 * masked_mean(pull, self.is_outlier[batch.positions])
+        logits, features, log_probs = self(step.views.for_network.weak(batch.inputs))
+        loss, real = batch.mean(F.cross_entropy(logits / 0.5, batch.targets, reduction="none")), batch.weights > 0
+        if not self.has_outliers:
+            return loss + binary_loss(log_probs, batch.targets, 0.0, real)
+        distances = torch.cdist(features, self.slots).masked_fill(~self.filled, math.inf)
+        pull = masked_mean(
+            cluster_loss(distances, self.cluster[batch.positions]), self.is_outlier[batch.positions] & real
         )
+        return loss + binary_loss(log_probs, batch.targets, ALPHA, real) + 0.1 * pull

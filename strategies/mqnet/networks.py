@@ -18,6 +18,8 @@ def ranking_loss(scores: Tensor, targets: Tensor) -> Tensor:
 class LossPredictor(AuxLoss):
     """Learns to rank images by the classifier's loss (Yoo and Kweon, CVPR 2019)."""
 
+    takes_progress_tensor = True
+
     def __init__(self, stage_dims: list[int]) -> None:
         super().__init__(stage_dims)
         self.branches = nn.ModuleList(nn.Linear(dim, 128) for dim in stage_dims)
@@ -27,8 +29,9 @@ class LossPredictor(AuxLoss):
         hidden = [branch(stage).relu() for branch, stage in zip(self.branches, stages)]
         return self.output(torch.cat(hidden, 1))[:, 0].float()
 
-    def loss(self, stages: list[Tensor], losses: Tensor, progress: float) -> Tensor:
-        return ranking_loss(self([stage.detach() for stage in stages] if progress >= 0.6 else stages), losses)
+    def loss(self, stages: list[Tensor], losses: Tensor, progress: Tensor | float) -> Tensor:
+        late = torch.as_tensor(progress >= 0.6)  # From then on, this loss leaves the backbone alone.
+        return ranking_loss(self([torch.where(late, stage.detach(), stage) for stage in stages]), losses)
 
 
 class MonotoneNet(nn.Module):

@@ -27,8 +27,12 @@ class Thresholds(nn.Module):
 
     def update(self, probs: Tensor, momentum: float, step: Step | None = None) -> None:
         top, predicted = probs.max(1)
-        means = torch.cat([top[:, None], probs, F.one_hot(predicted, probs.shape[1])], 1).mean(0)
-        means = means if step is None else step.mean_over_ranks(means)
+        values = torch.cat([top[:, None], probs, F.one_hot(predicted, probs.shape[1])], 1)
+        if step is None or not step.batches:
+            means = values.mean(0)
+        else:
+            pool = step.batches[-1]
+            means = step.mean_over_ranks((values * pool.weights[:, None]).sum(0) / pool.size)
         for running, new in zip((self.confidence, self.mean_probs, self.shares), (means[0], *means[1:].chunk(2))):
             running.lerp_(new, 1 - momentum)
 
@@ -69,16 +73,13 @@ class FreeMatch(Objective):
 
     def loss(self, step: Step) -> Tensor:
         labeled, pool = step.batches
-        views = [
-            step.views.weak(labeled.inputs),
-            step.views.weak(pool.inputs),
-            step.views.strong(pool.inputs),
-        ]
+        augment = step.views.for_network
+        views = [augment.weak(labeled.inputs), augment.weak(pool.inputs), augment.strong(pool.inputs)]
         known, weak, strong = self.network(torch.cat(views))[0].split([len(view) for view in views])
         probs = weak.detach().softmax(1)
         self.thresholds.update(probs, self._momentum(step), step)
         passing = self.thresholds.passes(probs) & (pool.weights > 0)
-        supervised = (F.cross_entropy(known, labeled.targets, reduction="none") * labeled.weights).sum() / labeled.size
+        supervised = labeled.mean(F.cross_entropy(known, labeled.targets, reduction="none"))
         consistency = (F.cross_entropy(strong, probs.argmax(1), reduction="none") * passing).sum() / pool.size
         return supervised + consistency + 0.01 * self.thresholds.fairness(strong.softmax(1), passing)
 
