@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.ready
 
-.PHONY: install demo test check bench
+.PHONY: install demo test check bench gpu-check
 
 install: $(READY)
 
@@ -28,3 +28,7 @@ check: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/training.py
+
+# It installs nothing, so that it works on a node without a network: with .venv, or else the active environment.
+gpu-check:
+	$(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON)) benchmarks/gpu_check.py --out $(or $(OUT),gpu-check)

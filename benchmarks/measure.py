@@ -7,7 +7,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-import psutil
 
 STANDARD_INLIERS = [3, 42, 43, 88, 97, 15, 19, 21, 32, 39, 35, 63, 64, 66, 75, 37, 50, 65, 74, 80]
 
@@ -35,6 +34,8 @@ class Cost:
         del self._done, self._watcher
 
     def _now(self):
+        import psutil  # Only the bench extra has it, and `make gpu-check` does without.
+
         memory = psutil.Process().memory_info()
         return (memory.rss - getattr(memory, "shared", 0)) / 1e9
 

@@ -69,7 +69,7 @@ def plain(size, work, items, targets):
 
 
 def tuned(size, work, items, targets, folder, compile):
-    """Returns the seconds per phase, member 0's accuracy, and the seconds in forward, backward and optimiser."""
+    """Returns each round's seconds per phase, member 0's accuracy, and the seconds inside the network's steps."""
     from lightning import Callback
 
     from alkit import ModelOptions, Schedule, Subset
@@ -118,7 +118,7 @@ def tuned(size, work, items, targets, folder, compile):
     )
     options = resolve(options, VRFilter(), filter=False, features=False, flippable=True)
     engine = LightningEngine(
-        {"devices": 1, **({"precision": "bf16-mixed"} if gpu else {"callbacks": Stopwatch()})}, compile, gpu
+        {"devices": 1} | ({} if gpu else {"callbacks": Stopwatch()}), compile or "auto", mixed_precision=True
     )
     everything = Subset(FileInputs(Path(folder), items, size) if large else np.stack(items), targets)
     data = Benchmark(
@@ -133,20 +133,24 @@ def tuned(size, work, items, targets, folder, compile):
     began = time.perf_counter()
     frontend = Frontend(options, data.train.inputs, engine)
     controller, oracle = Controller(VRFilter(), frontend, pool, CLASSES, 0, False), BenchmarkOracle(data, frontend)
-    round, predictor = controller.train(1, Path(folder, "scratch"))
-    with round.workshop.timed("evaluate"):
-        accuracy = oracle.evaluate(predictor)["accuracy"]
-    controller.choose(round, 16)
-    save_model(Path(folder, "model.pt"), controller, predictor, data.classes)
-    seconds = round.workshop.seconds
-    return seconds | {"decode, save": time.perf_counter() - began - sum(seconds.values())}, accuracy, inside[0]
+    rounds = []
+    for index in (1, 2) if gpu else (1,):
+        round, predictor = controller.train(index, Path(folder, "scratch", str(index)))
+        with round.workshop.timed("evaluate"):
+            accuracy = oracle.evaluate(predictor)["accuracy"]
+        controller.choose(round, 16)
+        save_model(Path(folder, "model.pt"), controller, predictor, data.classes)
+        seconds = round.workshop.seconds
+        rounds.append(seconds | {"decode, save": time.perf_counter() - began - sum(seconds.values())})
+        began = time.perf_counter()
+    return rounds, accuracy, inside[0]
 
 
 def compare(size, work, compile):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ALKIT_CACHE"] = folder
         items, targets = make_data(size, work, folder)
-        ours, our_accuracy, inside = alone(tuned, size, work, items, targets, folder, compile)
+        (ours, *later), our_accuracy, inside = alone(tuned, size, work, items, targets, folder, compile)
         theirs, their_accuracy = alone(plain, size, work, items, targets)
     images = {
         "supervised": work.epochs * work.labeled,
@@ -166,6 +170,10 @@ def compare(size, work, compile):
         count *= work.members
         print(f"{phase:<14}{slow:>9.1f}{fast:>9.1f}{count / slow:>13.0f}{count / fast:>13.0f}{slow / fast:>7.2f}")
     print(f"alkit's round includes {ours['decode, save']:.1f} s for decoding once and saving the model.")
+    for seconds in (sum(round.values()) for round in later):
+        print(
+            f"A later round, with kernels already chosen: {seconds:.1f} s, ratio {sum(theirs.values()) / seconds:.2f}."
+        )
     print(f"Accuracy: plain {100 * their_accuracy:.1f} %, alkit {100 * our_accuracy:.1f} %.", flush=True)
     if inside:
         outside = 100 * (1 - inside / sum(ours.values()))
@@ -175,9 +183,11 @@ def compare(size, work, compile):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", type=int, choices=[32, 224], default=[32, 224])
-    parser.add_argument("--compile", action="store_true", help="let alkit use torch.compile")
+    parser.add_argument("--compile", action="store_true", help="use torch.compile however short the phases are")
+    parser.add_argument("--miniature", action="store_true", help="a few images, to test this script")
     options = parser.parse_args()
     on_cpu = {32: Work(128, 1024, 200, 2, 10, 256), 224: Work(32, 64, 32, 2, 1, 32)}
     on_gpu = {32: Work(1024, 32_768, 400, 5, 10, 256), 224: Work(512, 8192, 400, 2, 10, 256)}
     for size in options.sizes:
-        compare(size, (on_gpu if device().type == "cuda" else on_cpu)[size], options.compile)
+        work = (on_gpu if device().type == "cuda" else on_cpu)[size]
+        compare(size, Work(8, 16, 8, 1, 1, 8) if options.miniature else work, options.compile)

@@ -9,8 +9,16 @@ from pathlib import Path
 
 from helpers import words
 
+from alkit.registry import KINDS, installed
+
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["alkit.cli.fit", "alkit.labeling.learning", "helpers", "lightly.loss"])
+_context.set_forkserver_preload(
+    [
+        *("alkit.cli.fit", "alkit.labeling.learning", "alkit.reporting.plots", "helpers", "torch._dynamo"),
+        *("lightly.models.modules", "sklearn.datasets", "sklearn.mixture", "matplotlib.backends.backend_agg"),
+        *(entry.module for kind in KINDS for entry in installed(kind).values()),
+    ]
+)
 
 
 def start(function, *args, env=None):

@@ -5,12 +5,18 @@ captures, and fails when the host asks for a value. It cannot show races between
 """
 
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 WAITS = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "_unique2"}
+
+
+def one_hot(classes, count):
+    """As on CUDA. The CPU's reads the values first, to check their range."""
+    return classes.new_zeros(*classes.shape, count).scatter_(-1, classes[..., None], 1)
 
 
 class Recording(TorchDispatchMode):
@@ -82,7 +88,7 @@ class Lane:
     def capture(self, work):
         recording, draws = Recording(), (self.augmentation.get_state(), torch.get_rng_state())
         try:
-            with recording:
+            with recording, patch("torch.nn.functional.one_hot", one_hot):
                 work()
         finally:
             recording.undo()

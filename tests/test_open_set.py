@@ -77,6 +77,9 @@ def test_the_loss_predictor_lets_go_of_the_backbone():
         stage = torch.randn(4, 3, requires_grad=True)
         LossPredictor([3]).loss([stage], torch.arange(4.0), progress).backward()
         assert (stage.grad is not None) == attached
+        stage.grad = None
+        LossPredictor([3]).loss([stage], torch.arange(4.0), torch.tensor(progress)).backward()
+        assert stage.grad.any() == attached
 
 
 def test_ccal_terms():

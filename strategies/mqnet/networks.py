@@ -30,8 +30,12 @@ class LossPredictor(AuxLoss):
         return self.output(torch.cat(hidden, 1))[:, 0].float()
 
     def loss(self, stages: list[Tensor], losses: Tensor, progress: Tensor | float) -> Tensor:
-        late = torch.as_tensor(progress >= 0.6)  # From then on, this loss leaves the backbone alone.
-        return ranking_loss(self([torch.where(late, stage.detach(), stage) for stage in stages]), losses)
+        late = progress >= 0.6  # From then on, this loss leaves the backbone alone.
+        if isinstance(late, Tensor):
+            stages = [torch.where(late, stage.detach(), stage) for stage in stages]
+        elif late:
+            stages = [stage.detach() for stage in stages]
+        return ranking_loss(self(stages), losses)
 
 
 class MonotoneNet(nn.Module):

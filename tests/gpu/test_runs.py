@@ -14,15 +14,18 @@ from alkit.registry import installed
 STEPS = "min_steps 12"
 FIT = (
     "fit --data.pool_size 64 --rounds 1 --budget 8 --model.members 2 --model.augment.pad 1 "
-    f"--model.train.epochs 1 --model.train.{STEPS} --model.semi_train.{STEPS} --model.semi_train.batch_size 16"
+    f"--model.train.epochs 1 --model.train.{STEPS} --model.semi_train.{STEPS} --model.semi_train.batch_size 14"
 )
 FREEMATCH = (
     f"--strategy.proxy small_cnn --strategy.freematch.epochs 1 --strategy.freematch.{STEPS} --strategy.pool_ratio 2"
 )
 OPTIONS = {
-    "mqnet": f"--strategy.encoder.epochs 1 --strategy.encoder.{STEPS} --strategy.meta_epochs 1",
+    "mqnet": f"--strategy.encoder.epochs 1 --strategy.encoder.{STEPS} --strategy.encoder.batch_size 19 --strategy.meta_epochs 1",
     "ccal": "--strategy.draws 2 "
-    + " ".join(f"--strategy.{net}.epochs 1 --strategy.{net}.{STEPS}" for net in ("semantic", "distinctive")),
+    + " ".join(
+        f"--strategy.{net}.epochs 1 --strategy.{net}.{STEPS} --strategy.{net}.batch_size 19"
+        for net in ("semantic", "distinctive")
+    ),
     "tbu": FREEMATCH,
     "semi": FREEMATCH,
     "diff": f"--strategy.supervised.{STEPS}",

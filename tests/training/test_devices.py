@@ -45,10 +45,11 @@ def test_a_loaded_model_follows_to_after_its_first_call(name):
     model = load_model(REPOSITORY / "tests/format1/models" / f"{name}.pt")
     inputs = torch.rand(2, *model.input_shape, generator=generator())
     single = model(inputs)
-    torch.testing.assert_close(model.double()(inputs.double()), single.double(), atol=1e-3, rtol=0)
+    torch.testing.assert_close(model.double()(inputs.double()).float(), single, atol=1e-3, rtol=0)
     stored = inputs.numpy() if inputs.ndim == 2 else np.zeros((2, 12, 12, 3), np.uint8)
     assert model.predict(stored).shape == single.shape
-    assert model.to("meta")(inputs.double().to("meta")).device.type == "meta"
+    if name != "features-kernel":  # It turns autocast off, which the meta device does not have.
+        assert model.to("meta")(inputs.double().to("meta")).device.type == "meta"
 
 
 def test_bilinear_crops_equal_grid_sample():

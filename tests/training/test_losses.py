@@ -26,8 +26,8 @@ from alkit.training.optimizers import LARS
 
 @pytest.mark.parametrize("decay", [0, 0.01])
 def test_lars_equals_lightlys(decay):
-    ours = nn.Sequential(nn.Linear(5, 4), nn.BatchNorm1d(4), nn.Linear(4, 2))
-    theirs, inputs = deepcopy(ours), torch.randn(9, 5, generator=generator())
+    ours = nn.Sequential(nn.Linear(5, 4), nn.BatchNorm1d(4), nn.Linear(4, 2)).double()
+    theirs, inputs = deepcopy(ours), torch.randn(9, 5, generator=generator()).double()
     optimizers = (
         LARS(list(ours.parameters()), 0.3, decay),
         LightlyLARS(theirs.parameters(), 0.3, 0.9, weight_decay=decay),
@@ -38,7 +38,7 @@ def test_lars_equals_lightlys(decay):
             optimizer.zero_grad()
             module(inputs).sin().sum().backward()
             optimizer.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-7, rtol=1e-6)
 
 
 def test_nt_xent_equals_lightlys():

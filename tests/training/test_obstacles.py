@@ -106,7 +106,7 @@ def test_check_strategy_tells_the_author():
             return torch.arange(budget)
 
     with pytest.warns(ReplayWarning, match="Planted: indexing with a boolean mask"):
-        assert len(check_strategy(Mine)) == 1
+        assert "test_obstacles.py" in check_strategy(Mine)[0]
 
 
 @pytest.mark.parametrize("name", ["lfosa", "eaoa", "eoal", "semi", "tbu", "diff"])

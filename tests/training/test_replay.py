@@ -239,9 +239,13 @@ def test_loggers_and_callbacks_get_what_they_get_eagerly(lanes, callbacks):
 
 
 def test_a_loss_that_diverges_is_named(lanes):
-    with pytest.raises(AlkitError, match="The loss became nan"):
-        trained(phases(optimizer="sgd", lr=1e38))
-    assert not lanes.open
+    class Diverges(Classification):
+        def loss(self, step):
+            return super().loss(step) / (step.progress_tensor < 0.9)
+
+    with pytest.raises(AlkitError, match=r"The loss became \w+ in epoch 5"):
+        trained(phases(objective=Diverges))
+    assert lanes.replays and not lanes.open
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd", "lars"])

@@ -60,6 +60,8 @@ def _prepared(phase: Phase, lane: Lane, settings: StepSettings, inspect: bool) -
         reason = f"the capture failed ({type(error).__name__}: {str(error).strip().partition(chr(10))[0]})"
     if replay:
         give_up(replay)
+    else:
+        lane.close(failed=True)
     raise NotReplayable(reason)
 
 

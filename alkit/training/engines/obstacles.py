@@ -61,7 +61,9 @@ def find_obstacles(objective: Objective, steps: Sequence[Step], hooks: bool = Fa
     finally:
         snapshot.restore()
         objective.zero_grad()
-    return list(dict.fromkeys(found))
+    # A mask in the forward pass shows in the backward pass again.
+    forward = [fault for fault in found if not fault.endswith("(the backward pass)")]
+    return list(dict.fromkeys(forward or found))
 
 
 def _trace(objective: Objective, step: Step) -> "_Operations":
