@@ -57,6 +57,8 @@ def milliseconds(kind, replay, backbone):
     engine = LightningEngine({"devices": 1, "logger": clock}, "auto", replay=replay, mixed_precision=True)
     tuning = engine.tuning
     engine.tuning = lambda images, store: tuning(kind.images * replay, store)
+    groups, fit_replayed = [], engine._fit_replayed
+    engine._fit_replayed = lambda phases: groups.append(fit_replayed(phases)) or groups[-1]
     count, side = kind.batch * kind.steps, 256 if large else kind.size
     store = Store(torch.randint(256, (count, side, side, 3), dtype=torch.uint8)).to(engine.device)
     views = Views(kind.size, Augmentation(flip=True, min_area=0.08 if large else 1.0))
@@ -70,8 +72,7 @@ def milliseconds(kind, replay, backbone):
     engine.train(
         [Phase(deepcopy(objective), Feed(streams, schedule, store, views, m), kind.name) for m in range(members)]
     )
-    # Members that train side by side are logged together, after the first one's last epoch.
-    together = sum(moment - clock.times[2] < 0.01 for moment in clock.times[2:]) // 3 + 1
+    together = groups[0] if groups else 1
     return 1000 * (clock.times[2] - clock.times[0]) / (2 * kind.steps * together), together
 
 

@@ -20,7 +20,8 @@ FREEMATCH = (
     f"--strategy.proxy small_cnn --strategy.freematch.epochs 1 --strategy.freematch.{STEPS} --strategy.pool_ratio 2"
 )
 OPTIONS = {
-    "mqnet": f"--strategy.encoder.epochs 1 --strategy.encoder.{STEPS} --strategy.encoder.batch_size 19 --strategy.meta_epochs 1",
+    "mqnet": f"--strategy.encoder.epochs 1 --strategy.encoder.{STEPS} --strategy.encoder.batch_size 19 "
+    "--strategy.meta_epochs 1",
     "ccal": "--strategy.draws 2 "
     + " ".join(
         f"--strategy.{net}.epochs 1 --strategy.{net}.{STEPS} --strategy.{net}.batch_size 19"
