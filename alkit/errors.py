@@ -5,6 +5,8 @@ from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
+__all__ = ["AlkitError", "at_least", "import_extra", "listing", "suggestion"]
+
 
 class AlkitError(ValueError):
     """Names a cause and a remedy. The command line prints it without a traceback and exits with 2."""
@@ -29,6 +31,12 @@ def at_least(minimum: float, **options: float | None) -> None:
     for name, value in options.items():
         if value is not None and not value >= minimum:
             raise AlkitError(f"{name} must be at least {minimum}, got {value}.")
+
+
+def refuse_newer(what: object, found: int, known: int) -> None:
+    """Refuse a file whose format a later alkit introduced."""
+    if found > known:
+        raise AlkitError(f"{what} has format {found}, but this alkit reads formats up to {known}. Upgrade alkit.")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

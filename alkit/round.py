@@ -7,14 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from alkit import seeds
+from alkit.config import seeds
+from alkit.config.options import Pretraining, Schedule
 from alkit.errors import AlkitError
 from alkit.models.network import Network
-from alkit.models.predictor import Members, Predictor
-from alkit.options import Pretraining, Schedule
-from alkit.training.feed import Stream
+from alkit.models.predictor import EnsemblePredictor, Predictor
+from alkit.moved import old_names
+from alkit.training.batch_plan import Stream
+from alkit.training.context import TrainingContext
 from alkit.training.objective import Objective
-from alkit.training.workshop import Workshop
+
+__all__ = ["Answers", "Round", "View"]
 
 Read = Callable[[str, Tensor], dict[str, Tensor]]
 _PER_MEMBER = ("logits", "probs")
@@ -105,8 +108,11 @@ class Notes:
     sets: dict[str, Tensor] = field(default_factory=dict)
 
 
+@old_names("_workshop")
 @dataclass
 class Round:
+    """The pool and the labeled images as the model sees them, and the means to train networks of one's own."""
+
     index: int
     num_classes: int
     """The number of inlier classes."""
@@ -117,13 +123,15 @@ class Round:
     """Labeled outliers included, whether or not the model learned from them."""
     generator: torch.Generator
     """The source of every random draw; on the CPU."""
-    _workshop: Callable[[], Workshop]
+    _context: Callable[[], TrainingContext]
     notes: Notes = field(default_factory=Notes)
 
     @property
-    def workshop(self) -> Workshop:
+    def context(self) -> TrainingContext:
         """The store and engine behind this round, for learners. Strategies need only the methods below."""
-        return self._workshop()
+        return self._context()
+
+    workshop = context  # Its first name, which learners use.
 
     @property
     def inliers(self) -> View:
@@ -144,16 +152,16 @@ class Round:
 
     def through(self, model: Network | Predictor) -> "Round":
         """This round as another model sees it."""
-        predictor = Members([model]) if isinstance(model, Network) else model
+        predictor = EnsemblePredictor([model]) if isinstance(model, Network) else model
 
         def read(name: str, rows: Tensor) -> dict[str, Tensor]:
-            return refuse(name, rows) if name == "targets" else predictor.read(name, rows, self.workshop.run)
+            return refuse(name, rows) if name == "targets" else predictor.read(name, rows, self.context.run)
 
         return replace(self, pool=self.pool._seen_by(read), labeled=self.labeled._seen_by(read))
 
     def network(self, outputs: int, name: str = "detector", backbone: str | None = None) -> Network:
         """A fresh network: the run's backbone with its starting weights, or another backbone by name."""
-        return self.workshop.network(outputs, name, backbone)
+        return self.context.network(outputs, name, backbone)
 
     def build(self, module: Callable[..., Any], *arguments: Any) -> Any:
         """Construct a module of the strategy's own, with its weights drawn from the run's seed."""
@@ -167,10 +175,10 @@ class Round:
 
         An epoch is one pass over the first stream.
         """
-        workshop = self.workshop
+        context = self.context
         known = [(view, dict(view._known)) for view in (self.pool, self.labeled)]
-        workshop.train([objective], streams, schedule or workshop.options.train, name)
-        if workshop.apart and workshop.engine.ranks.world > 1:
+        context.train([objective], streams, schedule or context.options.train, name)
+        if context.apart and context.engine.ranks.world > 1:
             # What the objective read is cached on its rank alone, which would not help the others compute it.
             for view, before in known:
                 view._known = before
@@ -181,7 +189,7 @@ class Round:
         if isinstance(function, nn.Module):
             function.eval()
         try:
-            return self.workshop.run(function, view._rows)
+            return self.context.run(function, view._rows)
         finally:
             if isinstance(function, nn.Module):
                 function.train(training)
@@ -197,11 +205,11 @@ class Round:
 
         On frozen features these are the centred features themselves, with one turn.
         """
-        workshop = self.workshop
-        table = workshop.embeddings(settings, rotations, draws)
-        embeddings = table[view._rows].to(workshop.engine.device).float()
-        if workshop.on_features:
-            embeddings -= embeddings.new_tensor(workshop.blueprint.mean)
+        context = self.context
+        table = context.embeddings(settings, rotations, draws)
+        embeddings = table[view._rows].to(context.engine.device).float()
+        if context.on_features:
+            embeddings -= embeddings.new_tensor(context.spec.mean)
         return nn.functional.normalize(embeddings, dim=-1)
 
     def log(self, **values: float) -> None:

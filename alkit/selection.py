@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
-from alkit import seeds
+from alkit.config import seeds
+from alkit.config.options import ModelOptions
+from alkit.config.registry import find
+from alkit.data.augmenter import FeatureAugmenter
 from alkit.data.store import Store
-from alkit.data.views import FeatureViews
 from alkit.errors import AlkitError, at_least
-from alkit.options import ModelOptions
-from alkit.registry import find
+from alkit.features.backbone import feature_spec
 from alkit.round import Read, Round, View
 from alkit.strategy import Strategy, pick, pick_filtered
-from alkit.training.engine import Engine
-from alkit.training.frontend import feature_blueprint
-from alkit.training.workshop import Workshop
+from alkit.training.context import TrainingContext
+from alkit.training.engines.eager import Engine
 
 
 def select(
@@ -97,11 +97,11 @@ def array_round(
         raise AlkitError(f"labeled_targets holds {highest}, but probs has only {columns} columns.")
 
     @cache
-    def workshop() -> Workshop:
+    def context() -> TrainingContext:
         store = Store(torch.cat([views[0].features, views[1].features]))
         options = ModelOptions()
-        return Workshop(
-            engine(device), store, FeatureViews(0, options.augment), feature_blueprint(store), options, seed
+        return TrainingContext(
+            engine(device), store, FeatureAugmenter(0, options.augment), feature_spec(store), options, seed
         )
 
     views = [
@@ -111,7 +111,7 @@ def array_round(
             (torch.arange(size, size + known), "labeled_", labeled),
         ]
     ]
-    return Round(1, columns - outlier_class, outlier_class, views[0], views[1], seeds.generator(seed), workshop)
+    return Round(1, columns - outlier_class, outlier_class, views[0], views[1], seeds.generator(seed), context)
 
 
 def _missing(prefix: str) -> Read:

@@ -7,10 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from alkit.config.options import ModelOptions
+from alkit.config.registry import Configurable, short_name
 from alkit.errors import AlkitError
-from alkit.options import ModelOptions
-from alkit.registry import Configurable, short_name
 from alkit.round import Answers, Round
+
+__all__ = ["Recipe", "Strategy", "need_outlier_class", "pick", "pick_among", "pick_filtered"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Strategy(Configurable, ABC):
 
 
 def pick(strategy: Strategy, round: Round, budget: int) -> Tensor:
-    """Ask a strategy for a batch and check its answer. Positions come back on the CPU."""
+    """Ask a strategy for a batch and check its answer. Positions [budget] come back on the CPU."""
     size = len(round.pool)
     budget = min(budget, size)
     if not budget:
@@ -81,7 +83,7 @@ def pick(strategy: Strategy, round: Round, budget: int) -> Tensor:
 
 
 def pick_among(strategy: Strategy, round: Round, budget: int, preferred: Tensor) -> Tensor:
-    """Pick from the pool images where a mask is true. If those are too few, take them all and pick the rest."""
+    """Pick from the pool images where a mask [N] is true. If those are too few, take them all and pick the rest."""
     inside, outside = preferred.cpu().nonzero()[:, 0], (~preferred).cpu().nonzero()[:, 0]
     if len(inside) >= budget:
         return inside[pick(strategy, round.narrow(inside), budget)]
@@ -98,5 +100,6 @@ def pick_filtered(strategy: Strategy, round: Round, budget: int) -> Tensor:
 
 
 def need_outlier_class(what: str, model: ModelOptions) -> None:
+    """For `Strategy.check`: refuse a model without an outlier class, in the name of `what`."""
     if not model.outlier_class:
         raise AlkitError(f"{what} needs an outlier class, so --model.outlier_class cannot be false.")

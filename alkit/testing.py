@@ -9,22 +9,25 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from alkit import seeds, tensor_files
+from alkit.config import seeds
+from alkit.config.options import Augmentation, Schedule
+from alkit.config.registry import find, short_name
+from alkit.data.augmenter import Augmenter, FeatureAugmenter
 from alkit.data.store import Store
-from alkit.data.views import FeatureViews, Views
 from alkit.errors import AlkitError
+from alkit.io import tensor_files
 from alkit.models.network import Encoder
-from alkit.options import Augmentation, Schedule
-from alkit.registry import find, short_name
 from alkit.round import Answers
 from alkit.selection import array_round
 from alkit.strategy import Strategy, pick
-from alkit.training.engine import Engine
-from alkit.training.engines.obstacles import find_obstacles
-from alkit.training.engines.snapshot import Snapshot
-from alkit.training.feed import Feed, Stream
+from alkit.training.batch_plan import BatchPlan, Stream
+from alkit.training.engines.eager import Engine
+from alkit.training.engines.replay.obstacles import find_obstacles
+from alkit.training.engines.replay.snapshot import Snapshot
 from alkit.training.objective import Objective
 from alkit.training.phase import Phase
+
+__all__ = ["ReplayWarning", "check_objective", "check_strategy"]
 
 _CLASSES = 3
 
@@ -49,21 +52,21 @@ def check_objective(objective: Objective, shape: Sequence[int] | None = None, st
         raise AlkitError("The objective has no network from round.network, so check_objective needs a shape.")
     draws, augment = seeds.generator("check_objective"), Augmentation(flip=True)
     if len(shape) == 1:
-        inputs, views = torch.randn(8, *shape, generator=draws), FeatureViews(0, augment)
+        inputs, views = torch.randn(8, *shape, generator=draws), FeatureAugmenter(0, augment)
     else:
         pixels = torch.randint(256, (8, *shape[1:], shape[0]), generator=draws, dtype=torch.uint8)
-        inputs, views = pixels, Views(shape[1], augment)  # type: ignore[assignment]
-    feed = Feed([Stream(torch.arange(8), torch.arange(8) % 2)] * streams, Schedule(), Store(inputs), views, 0)
-    if found := _obstacles(Phase(objective, feed, "check")):
+        inputs, views = pixels, Augmenter(shape[1], augment)  # type: ignore[assignment]
+    plan = BatchPlan([Stream(torch.arange(8), torch.arange(8) % 2)] * streams, Schedule(), Store(inputs), views, 0)
+    if found := _obstacles(Phase(objective, plan, "check")):
         raise AssertionError(f"{type(objective).__name__} cannot be replayed:\n  " + "\n  ".join(found))
 
 
 def _obstacles(phase: Phase) -> list[str]:
-    objective, feed, snapshot = phase.objective, phase.feed, Snapshot(phase.objective)
+    objective, plan, snapshot = phase.objective, phase.plan, Snapshot(phase.objective)
     with torch.random.fork_rng(devices=[]):
         objective.before_epoch()
         objective.train()
-        found = find_obstacles(objective, [next(feed.steps(epoch)) for epoch in (0, feed.epochs - 1)], hooks=True)
+        found = find_obstacles(objective, [next(plan.steps(epoch)) for epoch in (0, plan.epochs - 1)], hooks=True)
     snapshot.restore()
     return found
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from alkit.cli.experiment_cli import ExperimentCLI
-from alkit.run_folder import RunFolder
+from alkit.runs.folder import RunFolder
 
 
 def shares(args, seed, out):
@@ -21,7 +21,7 @@ def shares(args, seed, out):
     images[blended] = images[blended] // 2 + images[partners] // 2
     experiment.data.benchmark = lambda seed: benchmark
     folder = RunFolder(replace(experiment, rounds=1, out=out).run().path)
-    ambiguous = np.isin(benchmark.train.ids, folder.exhibits(0)["set_ha"])
+    ambiguous = np.isin(benchmark.train.ids, folder.artifacts(0)["set_ha"])
     return ambiguous[blended].mean(), ambiguous[np.setdiff1d(pool, blended)].mean()
 
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 from alkit import Project
 from alkit.cli import main
-from alkit.tables import write_csv
+from alkit.io.tables import write_csv
 
 MODEL = "--model.members 2 --model.train.epochs 2 --model.train.min_steps 0 --model.pretrain.epochs 2"
 FIT = f"fit --data folder --data.root ../images --data.inliers [1,3,8] --rounds 2 --budget 8 --out run {MODEL}"

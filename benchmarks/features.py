@@ -7,8 +7,8 @@ import torch
 
 from alkit import ModelOptions
 from alkit.datamodules.cifar import CIFAR100
-from alkit.training.engine import Engine
-from alkit.training.frontend import Frontend
+from alkit.features.pipeline import InputPipeline
+from alkit.training.engines.eager import Engine
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -20,14 +20,14 @@ if __name__ == "__main__":
     data.prepare_data()
     source = data.load()
     model = ModelOptions(backbone="facebook/dinov2-small", frozen=True, image_size=98, crop=1.0)
-    frontend = Frontend(
+    pipeline = InputPipeline(
         model, source.train.inputs, Engine(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     )
     arrays = {"classes": np.array(source.classes)}
     for name, subset in {"train": source.train, "test": source.test}.items():
         ordered = subset.take(np.argsort(subset.labels, kind="stable"))
         arrays |= {
-            f"x_{name}": frontend.store(ordered.inputs).content.half().cpu().numpy(),
+            f"x_{name}": pipeline.store(ordered.inputs).content.half().cpu().numpy(),
             f"y_{name}": ordered.labels,
         }
     np.savez(options.output, **arrays)

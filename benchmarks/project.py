@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from alkit.cli import main
-from alkit.tables import write_csv
+from alkit.io.tables import write_csv
 
 
 def alkit(*args):

@@ -72,8 +72,8 @@ def project(path, folder):
     Jittered real features are put into the cache, in place of hours of extraction.
     """
     from alkit import Project
-    from alkit.tables import write_csv
-    from alkit.training.frontend import Frontend
+    from alkit.features.pipeline import InputPipeline
+    from alkit.io.tables import write_csv
 
     data, root = np.load(path), Path(folder, "images")
     vectors, rows = jittered(data["x_train"], 100_000)
@@ -85,7 +85,7 @@ def project(path, folder):
     write_csv(
         Path(folder, "first.csv"), ["path", "label"], [(f"0/{number}.png", labels[number]) for number in range(1000)]
     )
-    Frontend._embed = lambda self, inputs: vectors[[int(Path(path).stem) for path in inputs.paths]]
+    InputPipeline._embed = lambda self, inputs: vectors[[int(Path(path).stem) for path in inputs.paths]]
     Project.create(Path(folder, "project"), root, labels=Path(folder, "first.csv")).query(500)
     start = time.perf_counter()
     subprocess.run(

@@ -9,13 +9,13 @@ import torch
 from lightning.pytorch.loggers.logger import DummyLogger
 
 from alkit import Pretraining, Schedule
+from alkit.config.options import Augmentation
+from alkit.data.augmenter import Augmenter
 from alkit.data.store import Store
-from alkit.data.views import Views
-from alkit.models.network import Blueprint, Network
-from alkit.options import Augmentation
+from alkit.models.network import EncoderSpec, Network
+from alkit.training.batch_plan import BatchPlan, Stream
 from alkit.training.contrastive import Contrastive
-from alkit.training.feed import Feed, Stream
-from alkit.training.lightning_engine import LightningEngine
+from alkit.training.engines.lightning import LightningEngine
 from alkit.training.objective import Classification
 from alkit.training.phase import Phase
 
@@ -61,8 +61,8 @@ def milliseconds(kind, replay, backbone):
     engine._fit_replayed = lambda phases: groups.append(fit_replayed(phases)) or groups[-1]
     count, side = kind.batch * kind.steps, 256 if large else kind.size
     store = Store(torch.randint(256, (count, side, side, 3), dtype=torch.uint8)).to(engine.device)
-    views = Views(kind.size, Augmentation(flip=True, min_area=0.08 if large else 1.0))
-    network = Network(Blueprint(backbone, (3, kind.size, kind.size), [0.5] * 3, [0.25] * 3, not large).build(), 21)
+    views = Augmenter(kind.size, Augmentation(flip=True, min_area=0.08 if large else 1.0))
+    network = Network(EncoderSpec(backbone, (3, kind.size, kind.size), [0.5] * 3, [0.25] * 3, not large).build(), 21)
     objective, schedule = Classification(network), Schedule(epochs=3, batch_size=kind.batch, lr=5e-4)
     if kind.name == "SimCLR":
         schedule = Pretraining(epochs=3, batch_size=kind.batch, optimizer="sgd", lr=0.1, min_area=0.08)
@@ -70,7 +70,7 @@ def milliseconds(kind, replay, backbone):
     streams = [Stream(torch.arange(count), torch.arange(count) % 21)] * (2 if kind.name == "mixed" else 1)
     members = kind.members if engine.replays else 1
     engine.train(
-        [Phase(deepcopy(objective), Feed(streams, schedule, store, views, m), kind.name) for m in range(members)]
+        [Phase(deepcopy(objective), BatchPlan(streams, schedule, store, views, m), kind.name) for m in range(members)]
     )
     together = groups[0] if groups else 1
     return 1000 * (clock.times[2] - clock.times[0]) / (2 * kind.steps * together), together

@@ -73,18 +73,18 @@ def tuned(size, work, items, targets, folder, compile):
     from lightning import Callback
 
     from alkit import ModelOptions, Schedule, Subset
+    from alkit.config.options import Augmentation
     from alkit.data.datamodule import Benchmark
     from alkit.data.inputs import FileInputs
+    from alkit.features.pipeline import InputPipeline
+    from alkit.inference.saved_model import save_model
     from alkit.loop.controller import Controller
     from alkit.loop.oracle import BenchmarkOracle
     from alkit.loop.pool import Pool
-    from alkit.loop.recipe import resolve
-    from alkit.loop.saved_model import save_model
+    from alkit.loop.resolution import resolve
     from alkit.models.network import Network
-    from alkit.options import Augmentation
     from alkit.strategies.vr import VRFilter
-    from alkit.training.frontend import Frontend
-    from alkit.training.lightning_engine import LightningEngine
+    from alkit.training.engines.lightning import LightningEngine
 
     inside = [0.0]
 
@@ -131,16 +131,16 @@ def tuned(size, work, items, targets, folder, compile):
     pool.add(np.arange(work.labeled), targets[: work.labeled], 0)
 
     began = time.perf_counter()
-    frontend = Frontend(options, data.train.inputs, engine)
-    controller, oracle = Controller(VRFilter(), frontend, pool, CLASSES, 0, False), BenchmarkOracle(data, frontend)
+    pipeline = InputPipeline(options, data.train.inputs, engine)
+    controller, oracle = Controller(VRFilter(), pipeline, pool, CLASSES, 0, False), BenchmarkOracle(data, pipeline)
     rounds = []
     for index in (1, 2) if gpu else (1,):
         round, predictor = controller.train(index, Path(folder, "scratch", str(index)))
-        with round.workshop.timed("evaluate"):
+        with round.context.timed("evaluate"):
             accuracy = oracle.evaluate(predictor)["accuracy"]
         controller.choose(round, 16)
         save_model(Path(folder, "model.pt"), controller, predictor, data.classes)
-        seconds = round.workshop.seconds
+        seconds = round.context.seconds
         rounds.append(seconds | {"decode, save": time.perf_counter() - began - sum(seconds.values())})
         began = time.perf_counter()
     return rounds, accuracy, inside[0]

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alkit import AlkitError, OpenSetDataModule, Source, Subset
-from alkit.data.inputs import from_array
+from alkit.data import from_array
 from alkit.errors import listing
-from alkit.files import existing
+from alkit.io import existing
 
 _KEYS = ("x_train", "y_train", "x_test", "y_test", "classes")
 

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from alkit import AlkitError, OpenSetDataModule, Source, Subset
-from alkit.data.downloads import data_root, fetch
-from alkit.files import existing
+from alkit.data import data_root, fetch
+from alkit.io import existing
 
 
 class _ArraysOnly(pickle.Unpickler):

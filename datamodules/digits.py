@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from alkit import OpenSetDataModule, Source, Subset
-from alkit.data.inputs import from_array
+from alkit.data import from_array
 
 
 @dataclass(kw_only=True, eq=False)

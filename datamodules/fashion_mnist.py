@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alkit import AlkitError, OpenSetDataModule, Source, Subset
-from alkit.data.downloads import data_root, fetch
+from alkit.data import data_root, fetch
 
 CLASSES = (
     "t-shirt",

@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from alkit import AlkitError, OpenSetDataModule, Source, console
-from alkit.data.class_folders import classes_of, labeled_by_folder
-from alkit.data.folders import usable_images
-from alkit.data.inputs import FileInputs, usual_side
+from alkit import AlkitError, OpenSetDataModule, Source
+from alkit.data import FileInputs, classes_of, labeled_by_folder, usable_images, usual_side
 from alkit.errors import listing
-from alkit.files import existing
+from alkit.io import console, existing
 
 
 @dataclass(kw_only=True, eq=False)

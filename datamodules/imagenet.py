@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from alkit import AlkitError, OpenSetDataModule, Source, Subset
-from alkit.data.class_folders import classes_of, labeled_by_folder
-from alkit.data.folders import list_images
-from alkit.data.inputs import FileInputs
-from alkit.tables import read_csv
+from alkit.data import FileInputs, classes_of, labeled_by_folder, list_images
+from alkit.io import read_csv
 
 _LAYOUT = (
     "ImageNet cannot be downloaded without an account at image-net.org. Unpack it as train/<wnid>/*.JPEG and "

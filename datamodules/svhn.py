@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from alkit import AlkitError, OpenSetDataModule, Source, Subset
-from alkit.data.downloads import data_root, fetch
+from alkit.data import data_root, fetch
 
 _FILES = {"train": "train_32x32.mat", "test": "test_32x32.mat"}
 

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from alkit import AlkitError, OpenSetDataModule, Source, Subset
-from alkit.data.class_folders import classes_of, labeled_by_folder
-from alkit.data.downloads import data_root, fetch
-from alkit.data.folders import list_images
-from alkit.data.inputs import FileInputs
-from alkit.tables import read_text
+from alkit.data import FileInputs, classes_of, data_root, fetch, labeled_by_folder, list_images
+from alkit.io import read_text
 
 _URL = "http://cs231n.stanford.edu/tiny-imagenet-200.zip"
 _MD5 = "90528d7ca1a48142e341f4ef8d21d0de"

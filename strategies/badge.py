@@ -4,8 +4,7 @@ Gradient Lower Bounds", ICLR 2020."""
 from torch import Tensor
 
 from alkit import Round, Strategy
-from alkit.kernels.gradients import residuals
-from alkit.kernels.seeding import kmeans_pp
+from alkit.kernels import kmeans_pp, residuals
 
 
 class BADGE(Strategy):

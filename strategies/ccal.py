@@ -8,9 +8,7 @@ from torch import Tensor
 
 from alkit import Pretraining, Round, Strategy
 from alkit.errors import at_least
-from alkit.kernels.blocks import by_rows
-from alkit.kernels.neighbours import most_similar
-from alkit.kernels.ranking import filled, min_max, rank_in_group, ranked
+from alkit.kernels import by_rows, filled, min_max, most_similar, rank_in_group, ranked
 
 
 def semantic_term(similarity: Tensor, steepness: float, threshold: float) -> Tensor:

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from alkit import Round, Strategy
-from alkit.kernels.blocks import by_rows, precise
-from alkit.kernels.ranking import shuffled
+from alkit.kernels import by_rows, precise, shuffled
 
 _SHORTLIST = 2048
 

@@ -11,11 +11,9 @@ from torch import Tensor
 
 from alkit import Answers, Objective, Round, Step, Strategy
 from alkit.errors import at_least
-from alkit.kernels.mixture import upper_posterior
-from alkit.kernels.neighbours import most_similar
-from alkit.kernels.ranking import filled, min_max, rank_in_group, ranked, shuffled
-from alkit.models.network import Network
-from alkit.training.objective import masked_mean
+from alkit.kernels import filled, min_max, most_similar, rank_in_group, ranked, shuffled, upper_posterior
+from alkit.models import Network
+from alkit.training import masked_mean
 
 
 def epistemic(logits: Tensor) -> Tensor:

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor
 
 from alkit import Round, Strategy
-from alkit.kernels.ranking import top
+from alkit.kernels import top
+
+__all__ = ["Entropy", "entropy"]
 
 
 def entropy(probs: Tensor) -> Tensor:

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from alkit import Recipe, Round, Strategy
-from alkit.kernels.coverage import herding
-from alkit.kernels.ranking import top
+from alkit.kernels import herding, top
 
 
 def worth(probs: Tensor, num_classes: int) -> Tensor:

@@ -7,9 +7,8 @@ from torch import Tensor
 
 from alkit import Round, Strategy
 from alkit.errors import at_least
-from alkit.kernels.mixture import upper_posterior
-from alkit.kernels.ranking import ranked
-from alkit.training.objective import Classification
+from alkit.kernels import ranked, upper_posterior
+from alkit.training import Classification
 
 
 def scores(logits: Tensor, generator: torch.Generator) -> Tensor:

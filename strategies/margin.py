@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from alkit import Round, Strategy
-from alkit.kernels.ranking import top
+from alkit.kernels import top
 
 
 class Margin(Strategy):

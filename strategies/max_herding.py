@@ -7,7 +7,7 @@ from torch import Tensor
 
 from alkit import Round, Strategy
 from alkit.errors import at_least
-from alkit.kernels.coverage import herding
+from alkit.kernels import herding
 
 
 @dataclass

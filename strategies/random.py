@@ -5,6 +5,8 @@ from torch import Tensor
 
 from alkit import Round, Strategy
 
+__all__ = ["Random"]
+
 
 class Random(Strategy):
     """A uniform draw from the pool."""

@@ -7,9 +7,7 @@ from torch import Tensor
 
 from alkit import Round, Strategy
 from alkit.errors import at_least
-from alkit.kernels.blocks import by_rows, precise
-from alkit.kernels.neighbours import kmeans, nearest_centres
-from alkit.kernels.ranking import filled, ranked, shuffled, top
+from alkit.kernels import by_rows, filled, kmeans, nearest_centres, precise, ranked, shuffled, top
 
 
 def typicality(points: Tensor, k: int) -> Tensor:

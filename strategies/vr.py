@@ -7,7 +7,7 @@ Learning", WACV 2024.
 from torch import Tensor
 
 from alkit import ModelOptions, Recipe, Round, Strategy
-from alkit.kernels.ranking import top
+from alkit.kernels import top
 from alkit.strategies.random import Random
 from alkit.strategy import need_outlier_class, pick_filtered
 

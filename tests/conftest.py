@@ -59,7 +59,7 @@ def lanes(monkeypatch):
     """Let the CPU replay, on the stand-in. Its class counts what happened."""
     from stand_in import Lane
 
-    from alkit.training.engines.cuda import LANES
+    from alkit.training.engines.replay.lane import LANES
 
     monkeypatch.setitem(LANES, "cpu", Lane)
     for name, value in {"open": [], "replays": 0, "most_open": 0}.items():

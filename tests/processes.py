@@ -9,7 +9,7 @@ from pathlib import Path
 
 from helpers import words
 
-from alkit.registry import KINDS, installed
+from alkit.config.registry import KINDS, installed
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(

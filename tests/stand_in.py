@@ -116,7 +116,7 @@ def command(*args):
     """For a process of its own: a command that replays, on the stand-in if there is no GPU."""
     import processes
 
-    from alkit.training.engines.cuda import LANES
+    from alkit.training.engines.replay.lane import LANES
 
     LANES["cpu"] = Lane
     return processes.command(*args)

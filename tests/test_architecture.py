@@ -1,9 +1,18 @@
 import ast
+import inspect
 from graphlib import TopologicalSorter
+from importlib import import_module
 
 from helpers import REPOSITORY
 
 CORE = REPOSITORY / "alkit"
+PLUGINS = [path for folder in ("strategies", "datamodules", "examples") for path in (REPOSITORY / folder).rglob("*.py")]
+PUBLIC = [".".join(path.parent.relative_to(REPOSITORY).parts) for path in CORE.rglob("__init__.pyi")] + [
+    "alkit.errors",
+    "alkit.learners",
+    "alkit.strategy",
+    "alkit.testing",
+]
 
 
 def imported(path):
@@ -39,11 +48,42 @@ def test_the_core_has_no_import_cycle():
 
 
 def test_built_in_plugins_stay_out_of_the_loop():
-    for path in [*(REPOSITORY / "strategies").rglob("*.py"), *(REPOSITORY / "datamodules").rglob("*.py")]:
+    for path in PLUGINS:
         assert not imported(path) & {"loop", "labeling", "cli", "learners"}, path
         private = [
             node.attr
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
             if isinstance(node, ast.Attribute)
         ]
-        assert not {"workshop", "_workshop", "_rows"} & set(private), path
+        assert not {"context", "workshop", "_context", "_rows"} & set(private), path
+
+
+def test_built_in_plugins_use_only_declared_names():
+    """So an outside plugin can do all that they do. The files of one plugin may import each other."""
+    used = set()
+    for path in PLUGINS:
+        own = ".".join(["alkit", *path.relative_to(REPOSITORY).with_suffix("").parts[:2]])
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            assert not (isinstance(node, ast.Import) and any(a.name.startswith("alkit.") for a in node.names)), path
+            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "alkit":
+                used |= {(node.module, a.name) for a in node.names if not f"{node.module}.".startswith(f"{own}.")}
+    assert len(used) > 50
+    assert [(m, name) for m, name in used if name not in getattr(import_module(m), "__all__", ())] == []
+
+
+def test_every_public_name_has_a_docstring():
+    def own_doc(value):
+        doc = value.__doc__ or ""
+        return doc and not doc.startswith(f"{getattr(value, '__name__', '')}(")  # A dataclass makes one up.
+
+    missing = set()
+    for module in map(import_module, PUBLIC):
+        for name in module.__all__:
+            value = getattr(module, name)
+            missing |= set() if own_doc(value) else {name}
+            for attribute, member in vars(value).items() if inspect.isclass(value) else ():
+                described = inspect.isfunction(member) or isinstance(member, property | classmethod)
+                documented = any(own_doc(vars(base)[attribute]) for base in value.__mro__ if attribute in vars(base))
+                if described and attribute[0] != "_" and not documented:
+                    missing.add(f"{name}.{attribute}")
+    assert not missing, " ".join(sorted(missing))

@@ -7,7 +7,7 @@ import pytest
 from helpers import OFFLINE, QUICK, REPOSITORY, SHORT, answer_file, blobs, colour_folders, rows
 
 from alkit.cli import COMMANDS
-from alkit.registry import installed
+from alkit.config.registry import installed
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 

@@ -5,8 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
-from alkit import console
 from alkit.errors import AlkitError, listing
+from alkit.io import console
 
 
 def _strategies(values: list[str]) -> list[list[str]]:
@@ -43,7 +43,7 @@ def run(args: list[str]) -> None:
     from lightning.pytorch.utilities import rank_zero_only
 
     from alkit.cli.experiment_cli import ExperimentCLI
-    from alkit.reporting.report import report
+    from alkit.reporting.report import write_report
 
     experiments = {}  # All are parsed first, so that a typing error shows before hours of training.
     for seed in _seeds(own.seeds):
@@ -62,6 +62,6 @@ def run(args: list[str]) -> None:
             failed.append(out.name)
     if done:
         console.say("")
-        rank_zero_only(report)(done, own.out, own.baseline)
+        rank_zero_only(write_report)(done, own.out, own.baseline)
     if failed:
         raise AlkitError(f"These runs did not finish, for the reasons above: {listing(failed)}.")

@@ -8,11 +8,11 @@ import yaml
 from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from alkit import registry
+from alkit.config import registry
+from alkit.config.options import ModelOptions
+from alkit.config.parsing import arranged, prepare_parsing, user_error
 from alkit.data.datamodule import OpenSetDataModule
 from alkit.loop.experiment import Experiment
-from alkit.options import ModelOptions
-from alkit.parsing import arranged, prepare_parsing, user_error
 from alkit.strategy import Strategy
 from alkit.training.engines.trainers import OWNED, refuse_owned
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from alkit import console
 from alkit.cli.project_arguments import is_project, project_parser
 from alkit.errors import AlkitError
-from alkit.files import atomic
+from alkit.io import console
+from alkit.io.files import atomic
 
 
 def run(args: list[str]) -> None:
@@ -24,9 +24,9 @@ def run(args: list[str]) -> None:
     outputs = [options.labels, options.history, options.folders, options.onnx, options.weights]
     if not any(outputs):
         raise AlkitError("Say what to export: --labels, --history, --folders, --onnx or --weights.")
+    from alkit.io.tables import write_csv
     from alkit.labeling.project import Project
-    from alkit.run_folder import RunFolder
-    from alkit.tables import write_csv
+    from alkit.runs.folder import RunFolder
 
     if project := Project(options.project) if is_project(options.project) else None:
         root = project.root
@@ -46,8 +46,8 @@ def run(args: list[str]) -> None:
         _copy_by_class(labels, files, options.folders)
     if options.onnx or options.weights:
         from alkit.data.inputs import FileInputs
-        from alkit.labeling.onnx_export import export_onnx
-        from alkit.loop.saved_model import load_model
+        from alkit.inference.onnx_export import export_onnx
+        from alkit.inference.saved_model import load_model
 
         source = project.model_file() if project else options.project / "model.pt"
         model = load_model(source)

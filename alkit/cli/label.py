@@ -15,7 +15,7 @@ def run(args: list[str]) -> None:
     parser.add_argument("--open", action="store_true", help="open the page in the browser")
     options = parser.parse_args(args)
     at_least(1, budget=options.budget)
-    server = import_extra("alkit.labeling.server", "label")
+    server = import_extra("alkit.labeling.web.server", "label")
     from alkit.labeling.project import Project
 
     project = Project(options.project)

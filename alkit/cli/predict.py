@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from alkit import console
 from alkit.cli.project_arguments import is_project, project_parser
 from alkit.errors import AlkitError
+from alkit.io import console
 
 
 def run(args: list[str]) -> None:
@@ -18,9 +18,9 @@ def run(args: list[str]) -> None:
 
     from alkit.data.folders import usable_images
     from alkit.data.inputs import FileInputs
+    from alkit.inference.saved_model import load_model
+    from alkit.io.tables import write_csv
     from alkit.labeling.project import Project
-    from alkit.loop.saved_model import load_model
-    from alkit.tables import write_csv
 
     digests = usable_images(options.images)
     if not digests:

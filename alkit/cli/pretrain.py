@@ -5,8 +5,8 @@ from pathlib import Path
 from lightning.pytorch.cli import LightningArgumentParser
 from lightning.pytorch.utilities import rank_zero_only
 
-from alkit import console, tensor_files
 from alkit.cli.experiment_cli import ExperimentCLI
+from alkit.io import console, tensor_files
 
 
 def _options(parser: LightningArgumentParser) -> None:

@@ -7,10 +7,10 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from alkit import console
 from alkit.errors import AlkitError
-from alkit.run_folder import RunFolder
-from alkit.tables import write_csv
+from alkit.io import console
+from alkit.io.tables import write_csv
+from alkit.runs.folder import RunFolder
 
 
 def run(args: list[str]) -> None:
@@ -29,7 +29,7 @@ def run(args: list[str]) -> None:
         experiment = ExperimentCLI("propose", __doc__, rest if named else ["--strategy", "tbu", *rest]).experiment
         folder = RunFolder(replace(experiment, rounds=own.round + 1).run().path)
     folder.info()
-    candidates = folder.exhibits(own.round).get("set_candidates")
+    candidates = folder.artifacts(own.round).get("set_candidates")
     if candidates is None:
         raise AlkitError(
             f"Round {own.round} of {folder.path} proposed no candidates. tbu does, in all rounds but the last."

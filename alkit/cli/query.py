@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from alkit import console
 from alkit.cli.project_arguments import project_parser
 from alkit.errors import AlkitError
+from alkit.io import console
 
 if TYPE_CHECKING:
     from alkit.labeling.project import Project
@@ -19,9 +19,10 @@ def run(args: list[str]) -> None:
     )
     parser.add_argument("--new", action="store_true", help="start a new batch, and return what is pending to the pool")
     options = parser.parse_args(args)
-    from alkit.labeling import tools
+    from alkit.io.tables import write_csv
+    from alkit.labeling.formats.cvat import write_cvat
+    from alkit.labeling.formats.label_studio import write_label_studio
     from alkit.labeling.project import Project
-    from alkit.tables import write_csv
 
     project = Project(options.project)
     output = options.output or project.path / "batch.csv"
@@ -30,9 +31,9 @@ def run(args: list[str]) -> None:
     before = project.pending()
     picks = project.query(options.budget, options.new)
     if kind == ".json":
-        console.say(f"Labeling config: {tools.write_label_studio(output, picks, project.classes, project.root)}")
+        console.say(f"Labeling config: {write_label_studio(output, picks, project.classes, project.root)}")
     elif kind == ".zip":
-        console.say(f"Labels for the task: {tools.write_cvat(output, picks, project.classes, project.locate)}")
+        console.say(f"Labels for the task: {write_cvat(output, picks, project.classes, project.locate)}")
     else:
         write_csv(output, ["path", "suggestion", "confidence"], ((p.path, p.suggestion, p.confidence) for p in picks))
     if not picks:
@@ -47,7 +48,7 @@ def run(args: list[str]) -> None:
 
 def _protect_answers(project: "Project", output: Path) -> None:
     """People type their answers into the very file that a query would overwrite."""
-    from alkit.labeling.answers import read_entries
+    from alkit.labeling.formats.reading import read_entries
 
     try:
         entries = read_entries(output) if output.is_file() else []

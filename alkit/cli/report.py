@@ -18,9 +18,9 @@ def run(args: list[str]) -> None:
     )
     parser.add_argument("--baseline", help="the strategy that the others are paired with (default: random)")
     options = parser.parse_args(args)
-    from alkit.reporting.report import report
+    from alkit.reporting.report import write_report
 
-    report(
+    write_report(
         options.runs,
         options.output or (options.runs[0] if len(options.runs) == 1 else Path("report")),
         options.baseline,

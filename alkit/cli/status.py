@@ -5,9 +5,9 @@ import sys
 from contextlib import redirect_stdout
 from typing import Any
 
-from alkit import console
 from alkit.cli.project_arguments import project_parser
 from alkit.errors import listing
+from alkit.io import console
 
 
 def run(args: list[str]) -> None:

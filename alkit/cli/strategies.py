@@ -2,8 +2,8 @@
 
 import argparse
 
-from alkit import registry
-from alkit.presets import presets
+from alkit.config import registry
+from alkit.config.presets import presets
 
 
 def run(args: list[str]) -> None:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from alkit import console
 from alkit.cli.project_arguments import project_parser
+from alkit.io import console
 
 
 def run(args: list[str]) -> None:

@@ -13,6 +13,7 @@ def class_of(path: str) -> str:
 
 
 def classes_of(paths: Sequence[str]) -> list[str]:
+    """The sorted names of the paths' top folders."""
     return sorted({class_of(path) for path in paths})
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from lightning import LightningDataModule
 from numpy.typing import NDArray
 
+from alkit.config.registry import Configurable
 from alkit.data.inputs import Inputs, Rows, from_array
 from alkit.data.split import Split, class_ids, hold_out, load_split, make_split, rows_of
 from alkit.errors import AlkitError, at_least
-from alkit.registry import Configurable
-from alkit.tables import read_csv
+from alkit.io.tables import read_csv
 
 
 class Subset:
@@ -36,6 +36,7 @@ class Subset:
             )
 
     def take(self, rows: Rows) -> "Subset":
+        """The images at some rows [n], with their labels and ids."""
         return Subset(self.inputs.take(rows), self.labels[rows], [self.ids[row] for row in rows])
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from alkit import console
 from alkit.errors import AlkitError
-from alkit.files import cache_folder
+from alkit.io import console
+from alkit.io.files import cache_folder
 
 
 def data_root(root: str | None, name: str) -> Path:
+    """The user's folder for a data set, or else its place in the cache."""
     return Path(root).expanduser() if root else cache_folder("data") / name
 
 

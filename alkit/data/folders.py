@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from alkit import console
 from alkit.data.images import SUFFIXES, BadImage, open_image
 from alkit.errors import AlkitError, listing
-from alkit.files import cache_folder, digest, existing, file_digest, write_text
+from alkit.io import console
+from alkit.io.files import cache_folder, digest, existing, file_digest, write_text
 
 _JUNK_FOLDERS = {"__MACOSX", "@eaDir", "__pycache__", "$RECYCLE.BIN"}
 

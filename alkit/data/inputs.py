@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from alkit.config.seeds import hash_each
 from alkit.data.folders import cores, stamp
 from alkit.data.images import BadImage, open_image, square
 from alkit.errors import AlkitError
-from alkit.seeds import hash_each
 
 Rows = NDArray[np.int64]
 
@@ -34,7 +34,8 @@ class Inputs(ABC):
         """(side, side, channels) of an image when no size is asked for, or (D,) of a feature vector."""
 
     @abstractmethod
-    def take(self, rows: Rows) -> "Inputs": ...
+    def take(self, rows: Rows) -> "Inputs":
+        """The inputs at some rows [n]."""
 
     @abstractmethod
     def read(self, side: int, resample: str = "bilinear") -> NDArray[np.uint8]:
@@ -50,11 +51,14 @@ class Inputs(ABC):
 
     @property
     def are_features(self) -> bool:
+        """Whether these are feature vectors, not images."""
         return len(self.shape) == 1
 
 
 @dataclass(eq=False)
 class ArrayInputs(Inputs):
+    """Images or feature vectors that are in memory already."""
+
     array: NDArray[Any]
     """uint8 images [N, H, W, 1 or 3], or float features [N, D]."""
 
@@ -90,6 +94,8 @@ class ArrayInputs(Inputs):
 
 @dataclass(eq=False)
 class FileInputs(Inputs):
+    """Image files below a folder. Nothing is decoded until `read`."""
+
     root: Path
     paths: Sequence[str]
     side: int

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from alkit.config.seeds import derive
 from alkit.data.inputs import Rows
 from alkit.errors import AlkitError, listing, suggestion
-from alkit.files import write_text
-from alkit.seeds import derive
-from alkit.tables import read_text
+from alkit.io.files import write_text
+from alkit.io.tables import read_text
 
 FORMAT = 1
 

@@ -13,10 +13,10 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from torch import Tensor
 
-from alkit import console
 from alkit.data.inputs import ArrayInputs, Inputs
 from alkit.errors import AlkitError
-from alkit.files import cache_folder, digest, write_text
+from alkit.io import console
+from alkit.io.files import cache_folder, digest, write_text
 
 _CHUNK_BYTES = 64 << 20
 

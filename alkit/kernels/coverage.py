@@ -28,6 +28,7 @@ def greedy_coverage(
 ) -> tuple[Tensor, Tensor]:
     """Greedily maximise Σ_i weights_i · max(covered_i, max over picks j of s_ij). Returns picks and gains.
 
+    `covered` and `weights` are [rows], and both results [budget].
     Gains only shrink, so an old gain is an upper bound and only the leaders need a new one (Minoux, 1978).
     With `sample`, each step instead takes the best of that many random candidates.
     """
@@ -79,7 +80,10 @@ def herding(
     gamma: float = 1.0,
     weights: Tensor | None = None,
 ) -> Tensor:
-    """The points that add most coverage of all points under the kernel exp(−gamma · ‖x − y‖²) on the unit sphere."""
+    """The positions [budget] of the points [N, D] that add most coverage to that of `labeled` [L, D].
+
+    The kernel is exp(−gamma · ‖x − y‖²) on the unit sphere. `weights` [N] say how much each point counts.
+    """
     points, labeled = (torch.nn.functional.normalize(precise(part)) for part in (points, labeled))
 
     def kernel(cosines: Tensor) -> Tensor:

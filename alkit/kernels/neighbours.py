@@ -9,6 +9,7 @@ from torch import Tensor
 from alkit.kernels.blocks import by_rows, precise
 from alkit.kernels.ranking import shuffled
 from alkit.kernels.seeding import kmeans_pp
+from alkit.moved import keep_old_names
 
 EXACT_UP_TO = 16_384
 _PROBES = 32
@@ -25,6 +26,7 @@ def highest_similarity(queries: Tensor, points: Tensor) -> Tensor:
 
 
 def nearest_centres(points: Tensor, centres: Tensor, k: int = 1) -> Tensor:
+    """For each point [N, D], the positions [N, k] of its nearest centres [K, D], nearest first."""
     offsets = -0.5 * centres.square().sum(1)
 
     def nearest(block: Tensor) -> Tensor:
@@ -51,7 +53,7 @@ def group_sums(points: Tensor, groups: Tensor, count: int) -> Tensor:
     return F.embedding_bag(groups.argsort(stable=True), points, sizes.cumsum(0) - sizes, mode="sum")
 
 
-def neighbours(points: Tensor, k: int, generator: torch.Generator) -> Tensor:
+def nearest_neighbours(points: Tensor, k: int, generator: torch.Generator) -> Tensor:
     """The positions [N, k] of each unit-length point's nearest others, nearest first; k must be below N.
 
     Beyond EXACT_UP_TO points, each searches only the 32 nearest of 2√N k-means cells.
@@ -87,3 +89,6 @@ def neighbours(points: Tensor, k: int, generator: torch.Generator) -> Tensor:
             best[queries], kept = torch.cat([best[queries], values], 1).topk(k)
             found[queries] = torch.cat([found[queries], members[places]], 1).gather(1, kept)
     return found
+
+
+keep_old_names(__name__)

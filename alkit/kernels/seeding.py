@@ -14,7 +14,7 @@ _PROPOSALS = 512
 
 
 def kmeans_pp(factors: Sequence[Tensor], count: int, generator: torch.Generator, largest_first: bool = False) -> Tensor:
-    """Draw `count` distinct points, each in proportion to its squared distance from those drawn before.
+    """Draw positions [count] of distinct points, each in proportion to its squared distance from those drawn before.
 
     Point i is the outer product of row i of each factor [N, D_k], and is never built: inner products of
     such points are products of the factors' inner products.

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import torch
 
-from alkit import console
+from alkit.io import console
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -1,6 +1,5 @@
-"""Reading a file of answers, and matching them to a project's images and classes."""
+"""Matching the answers in a file to a project's images and classes."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,33 +9,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from alkit.errors import AlkitError, listing, suggestion
-from alkit.files import existing
-from alkit.labeling import tools
 from alkit.labeling.database import OUTLIER, SKIP, Image
-from alkit.labeling.tools import Entry
-from alkit.tables import read_csv, read_text
+from alkit.labeling.formats.cvat import cvat_name
+from alkit.labeling.formats.entry import Entry
+from alkit.moved import keep_old_names
 
 _SHOWN = 20
 """Faults that a refusal lists. Only these are worth the search for a suggestion."""
-
-
-def read_entries(path: Path) -> list[Entry]:
-    """The answers in a CSV file, or in an export of Label Studio or CVAT. The content decides which it is."""
-    with existing(path, "The file of answers").open("rb") as file:
-        if file.read(2) == b"PK":
-            return tools.read_cvat_archive(path)
-    text = read_text(path)
-    if re.match(r"\s*(\{|\[\s*[{\]])", text):
-        return tools.read_label_studio(text, path)
-    if text.lstrip().startswith("<"):
-        return tools.read_cvat(text, path)
-    entries: list[Entry] = []
-    for line, row in read_csv(path, ["path", "label"], ["annotation_id", "annotator"]):
-        if "annotation_id" in row:
-            entries += tools.flat_record(row, f"line {line}")
-        elif row["label"]:  # An empty label is an image that has not been answered yet.
-            entries.append(Entry(f"line {line}", row["path"], row["label"]))
-    return entries
 
 
 def fold(name: str) -> str:
@@ -75,9 +54,7 @@ class _Finder:
         if not entry.partial:
             return [image for image in named if _plain(image.path) == path]
         if name.startswith("alkit-") and not named:
-            self.by_cvat_name = self.by_cvat_name or {
-                tools.cvat_name(path): image for path, image in self.exact.items()
-            }
+            self.by_cvat_name = self.by_cvat_name or {cvat_name(path): image for path, image in self.exact.items()}
             return [self.by_cvat_name[name]] if name in self.by_cvat_name else []
         if "/" not in path:
             return named
@@ -132,3 +109,6 @@ def match(
         elif given or image.label in ("", SKIP):  # A skip never erases a label.
             answers[image] = given[0] if given else SKIP
     return answers, disagreements
+
+
+keep_old_names(__name__)

@@ -8,12 +8,12 @@ from typing import Any
 
 from jsonargparse import ArgumentParser
 
-from alkit import registry
+from alkit.config import registry
+from alkit.config.options import ModelOptions
+from alkit.config.parsing import arranged, prepare_parsing, user_error
 from alkit.errors import AlkitError
-from alkit.loop.recipe import resolve
+from alkit.loop.resolution import resolve
 from alkit.models import hub
-from alkit.options import ModelOptions
-from alkit.parsing import arranged, prepare_parsing, user_error
 from alkit.strategy import Strategy
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"

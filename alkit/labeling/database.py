@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from alkit.data.folders import FileInfo
-from alkit.errors import AlkitError
-from alkit.files import digest
-from alkit.run_folder import refuse_newer
+from alkit.errors import AlkitError, refuse_newer
+from alkit.io.files import digest
 
 FORMAT = 1
 OUTLIER, SKIP, UNANSWERED = "outlier", "skip", ""
@@ -41,6 +40,8 @@ _LABEL = f"coalesce({_LATEST.format('label')}, '')"
 
 
 class Image(NamedTuple):
+    """A file of a project. `problem` says why it cannot be used, and `label` is empty until it is answered."""
+
     id: int
     path: str
     digest: str
@@ -49,6 +50,8 @@ class Image(NamedTuple):
 
 
 class Pick(NamedTuple):
+    """An image of a batch, with the model's suggestion and, once it has one, its answer."""
+
     id: int
     path: str
     suggestion: str

@@ -10,21 +10,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from alkit import console, tensor_files
+from alkit.config.options import Pretraining
+from alkit.config.registry import short_name
 from alkit.data.inputs import FileInputs, usual_side
 from alkit.errors import AlkitError
-from alkit.files import digest
+from alkit.features.pipeline import InputPipeline
+from alkit.inference.saved_model import save_model
+from alkit.io import console, tensor_files
+from alkit.io.files import digest
 from alkit.kernels.coverage import herding
 from alkit.labeling.config import parse_config
 from alkit.labeling.database import OUTLIER, SKIP, Batch, Pick, connect
 from alkit.loop.controller import Controller
 from alkit.loop.pool import Pool
-from alkit.loop.saved_model import save_model
-from alkit.options import Pretraining
-from alkit.registry import short_name
 from alkit.round import Round
-from alkit.training.frontend import Frontend
-from alkit.training.lightning_engine import LightningEngine
+from alkit.training.engines.lightning import LightningEngine
 
 _FOLDS = 5
 _COVER_SAMPLE = 8192
@@ -57,7 +57,7 @@ class Learning:
         self.pool = self._pool(np.flatnonzero([image.label not in ("", SKIP) for image in self.images]))
         self.controller = Controller(
             self.config.strategy,
-            Frontend(model, inputs, engine),
+            InputPipeline(model, inputs, engine),
             self.pool,
             len(self.classes),
             self.config.seed,
@@ -131,10 +131,10 @@ class Learning:
         sample = torch.arange(len(round.pool))  # The pool's order is random.
         sample = sample[~torch.isin(sample, taken)].roll(-self.index * _COVER_SAMPLE)[: max(_COVER_SAMPLE, 2 * count)]
         views = [round.pool.narrow(sample), round.pool.narrow(taken), round.labeled]
-        if round.workshop.on_features:
+        if round.context.on_features:
             points = [round.embed(view, Pretraining())[:, 0] for view in views]
         else:
-            encoder = round.network(1).encoder.to(round.workshop.engine.device)
+            encoder = round.network(1).encoder.to(round.context.engine.device)
             points = [round.run(encoder, view)[0] for view in views if len(view)]
         return sample[herding(points[0], torch.cat([points[0][:0], *points[1:]]), count, round.generator).cpu()]
 

@@ -1,37 +1,24 @@
 """A labeling project: a folder of images, the answers so far, and the batch that waits for more."""
 
 import shutil
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from alkit import console
-from alkit.data.folders import FileInfo, list_images, survey, warn_of_bad_files
-from alkit.errors import AlkitError, at_least, listing
-from alkit.files import atomic, existing, sole_writer
-from alkit.labeling import answers
-from alkit.labeling.database import OUTLIER, SKIP, Database, Image, Pick, connect
-from alkit.labeling.tools import Entry
-from alkit.tables import write_csv
+from alkit.data.folders import list_images
+from alkit.errors import AlkitError, at_least
+from alkit.io.files import existing, sole_writer
+from alkit.io.tables import write_csv
+from alkit.labeling import answers, scanning
+from alkit.labeling.database import SKIP, Database, Image, Pick, connect
+from alkit.labeling.formats.entry import Entry
+from alkit.labeling.importing import Taught, import_answers
+from alkit.labeling.status import counts_of
+from alkit.moved import keep_old_names
 
 if TYPE_CHECKING:
     from alkit.labeling.learning import Learning
-
-EXAMPLES = ".examples/"
-"""Starts the path of a labeled image from outside the image folder, which is kept in the project's."""
-MISSING = "missing"
-
-
-@dataclass
-class Taught:
-    added: int
-    corrected: int
-    skipped: int
-    unchanged: int
-    disagreements: list[str]
 
 
 class Project:
@@ -69,7 +56,7 @@ class Project:
                 with connect(project.database, write=True, create=True) as db:
                     db.set(root=str(root), classes=_named(classes), config=config)
                 if labels:
-                    project._import(Path(labels).expanduser(), new_classes=not classes)
+                    import_answers(project.database, Path(labels).expanduser(), new_classes=not classes)
                 else:
                     project.scan()
                 if not project.classes:
@@ -84,25 +71,31 @@ class Project:
         return project
 
     def read(self) -> AbstractContextManager[Database]:
+        """A transaction that only reads."""
         return connect(self.database)
 
     def write(self) -> AbstractContextManager[Database]:
+        """A transaction that holds the database's write lock."""
         return connect(self.database, write=True)
 
     def setting(self, name: str) -> Any:
+        """A stored setting, or None."""
         with self.read() as db:
             return db.get(name)
 
     @property
     def classes(self) -> list[str]:
+        """The inlier classes, in the order of the model's columns."""
         return self.setting("classes")
 
     @property
     def root(self) -> Path:
+        """The image folder."""
         return Path(self.setting("root"))
 
     def locate(self, path: str, root: Path | None = None) -> Path:
-        return self.path.absolute() / path if path.startswith(EXAMPLES) else (root or self.root) / path
+        """The file of an image's path."""
+        return self.path.absolute() / path if path.startswith(scanning.EXAMPLES) else (root or self.root) / path
 
     def update(
         self, images: str | Path | None = None, classes: Sequence[str] = (), options: Sequence[str] = ()
@@ -125,80 +118,13 @@ class Project:
 
     def scan(self) -> None:
         """Notice images that were added, changed or removed. A removed image keeps its label."""
-        root = self.root
-        paths = list_images(root) if root.is_dir() else []
-        if not paths:
-            raise AlkitError(
-                f"There are no images in {root}. If they have moved, run: alkit update {self.path} --images DIR"
-            )
-        with self.read() as db:
-            known = db.files()
-        files = survey(root, paths, known)
-        if (self.path / EXAMPLES).is_dir():
-            files |= survey(self.path, [EXAMPLES + path for path in list_images(self.path / EXAMPLES)], known)
-        changed = {path: info for path, info in files.items() if known.get(path) != info}
-        warn_of_bad_files(changed)
-        gone = {
-            path: FileInfo("", "", MISSING)
-            for path, info in known.items()
-            if path not in files and info.problem != MISSING
-        }
-        if gone:
-            console.warn(f"{len(gone):,} image(s) are gone; their labels are kept: {listing(list(gone), 4)}")
-        if changed or gone:
-            with self.write() as db:
-                db.put_files(changed | gone)
+        scanning.scan(self.database)
 
     def teach(self, file: str | Path, new_classes: bool = False) -> Taught:
         """Import a CSV file, a labeling tool's export or class folders: all of it, or nothing."""
-        taught = self._import(Path(file).expanduser(), new_classes)
+        taught = import_answers(self.database, Path(file).expanduser(), new_classes)
         self.write_labels()
         return taught
-
-    def _import(self, source: Path, new_classes: bool) -> Taught:
-        entries = [] if source.is_dir() else answers.read_entries(source)
-        if source.is_dir() or self.root.is_dir():
-            self.scan()
-        with self._class_folders(source) if source.is_dir() else nullcontext(entries) as entries, self.write() as db:
-            classes = answers.with_classes(db.get("classes"), sorted(e.label for e in entries) if new_classes else [])
-            labels, disagreements = answers.match(entries, db.images(), classes, Path(db.get("root")))
-            db.set(classes=classes)
-            db.answer({image.id: label for image, label in labels.items()}, source.name)
-        if disagreements:
-            console.warn(
-                f"Left out {len(disagreements):,} image(s) whose answers disagree:\n  "
-                + listing(disagreements, 20, "\n  ")
-            )
-        changed = [(image.label, label) for image, label in labels.items() if image.label != label]
-        corrected = sum(old not in ("", SKIP) for old, _ in changed)
-        skipped = sum(new == SKIP for _, new in changed)
-        return Taught(len(changed) - corrected - skipped, corrected, skipped, len(labels) - len(changed), disagreements)
-
-    @contextmanager
-    def _class_folders(self, folder: Path) -> Iterator[list[Entry]]:
-        """Match the images by content. Those that the image folder lacks are copied into the project."""
-        files = survey(folder, [path for path in list_images(folder) if "/" in path], {})
-        warn_of_bad_files(files)
-        with self.read() as db:
-            path_of = {image.digest: image.path for image in reversed(db.images()) if not image.problem}
-        entries, copies = [], []
-        for path, info in files.items():
-            if not info.problem:
-                if info.digest not in path_of:
-                    path_of[info.digest] = f"{EXAMPLES}{info.digest[:12]}-{Path(path).name}"
-                    copies.append(self.path / path_of[info.digest])
-                    with atomic(copies[-1]) as file:
-                        file.write((folder / path).read_bytes())
-                entries.append(Entry(path, path_of[info.digest], path.partition("/")[0], vote=True))
-        if not entries:
-            raise AlkitError(f"{folder} holds no class folder with images.")
-        self.scan()
-        try:
-            yield entries
-        except AlkitError:
-            for copy in copies:
-                copy.unlink()
-            raise
 
     def knows(self, entries: Sequence[Entry]) -> bool:
         """Whether each of these answers has been recorded, now or before a correction."""
@@ -218,11 +144,13 @@ class Project:
             return [image for image in db.images() if image.label not in ("", SKIP)]
 
     def write_labels(self, path: Path | None = None) -> None:
+        """Write every label to a CSV file, by default the project's labels.csv."""
         write_csv(
             path or self.path / "labels.csv", ["path", "label"], ((image.path, image.label) for image in self.labels())
         )
 
     def pending(self) -> list[Pick]:
+        """The unanswered images of the last batch."""
         with self.read() as db:
             return [pick for pick in db.picks() if not pick.label]
 
@@ -238,7 +166,7 @@ class Project:
 
     def model_file(self) -> Path:
         """The model's file, trained again first if the labels or options have changed."""
-        from alkit.tensor_files import load_if_whole
+        from alkit.io.tensor_files import load_if_whole
 
         path = self.path / "model.pt"
         if self.setting("trained_on") != self.fingerprint() or load_if_whole(path) is None:
@@ -247,6 +175,7 @@ class Project:
         return path
 
     def fingerprint(self) -> str:
+        """Changes whenever training again would give another model."""
         with self.read() as db:
             return db.fingerprint(db.images())
 
@@ -265,27 +194,7 @@ class Project:
         """Counts and, once a model has been trained, an accuracy estimate and the labels that look wrong."""
         self.scan()
         with self.read() as db:
-            images, batch, classes = db.images(), db.last_batch(), db.get("classes")
-            batches = [db.picks(number) for number in range(batch.number, 0, -1)[:2]] if batch else [[]]
-        usable = [image for image in images if not image.problem]
-        counts = Counter({image.digest: image.label for image in images}.values())
-        answered = ([pick.label for pick in picks if pick.label not in ("", SKIP)] for picks in batches)
-        recent = next(filter(None, answered), [])
-        distinct = {image.digest: image.label for image in usable}
-        status = {
-            "images": len(usable),
-            "copies": len(usable) - len(distinct),
-            "labeled": counts.total() - counts[""] - counts[SKIP],
-            "skipped": counts[SKIP],
-            "unlabeled": sum(not label for label in distinct.values()),
-            "pending": sum(not pick.label for pick in batches[0]),
-            "batches": batch.number if batch else 0,
-            "classes": {name: counts[name] for name in [*classes, OUTLIER]},
-            "recent_inlier_rate": sum(label != OUTLIER for label in recent) / len(recent) if recent else None,
-            "unusable": {image.path: image.problem for image in images if image.problem},
-            "accuracy": None,
-            "suspects": [],
-        }
+            status = counts_of(db)
         if assess and self.setting("trained_on"):
             saved = self.setting("assessment") or {}
             status |= saved["result"] if saved.get("of") == self.fingerprint() else self._learning().assess()
@@ -296,3 +205,6 @@ def _named(classes: Sequence[str]) -> list[str]:
     if any(answers.fold(name) == SKIP for name in classes):
         raise AlkitError("'skip' is an answer, so it cannot be a class.")
     return answers.with_classes([], classes)
+
+
+keep_old_names(__name__)

@@ -1,11 +1,13 @@
 """Learners turn a round's labeled and pool images into a predictor."""
 
+from alkit.config.registry import import_path
 from alkit.errors import AlkitError, suggestion
 from alkit.learners.base import Learner
 from alkit.learners.ensemble import Ensemble
 from alkit.learners.heads import Heads
 from alkit.learners.kernel import KernelRidge
-from alkit.registry import import_path
+
+__all__ = ["Ensemble", "Heads", "KernelRidge", "Learner"]
 
 LEARNERS: dict[str, type[Learner]] = {"ensemble": Ensemble, "heads": Heads, "kernel": KernelRidge}
 

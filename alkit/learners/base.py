@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alkit.models.network import Blueprint
+from alkit.config.options import ModelOptions
+from alkit.models.network import EncoderSpec
 from alkit.models.predictor import Predictor, PseudoLabels
-from alkit.options import ModelOptions
+from alkit.moved import old_names
 from alkit.round import Round
 
 
@@ -28,7 +29,8 @@ class Learner(ABC):
         """Learn from scratch. The round has images and labeled targets, but no predictions yet."""
 
     @abstractmethod
-    def restore(self, state: dict[str, Tensor], blueprint: Blueprint) -> Predictor:
+    @old_names("blueprint")
+    def restore(self, state: dict[str, Tensor], spec: EncoderSpec) -> Predictor:
         """The predictor whose `state_dict` this is."""
 
     def members(self, round: Round) -> int:
@@ -36,6 +38,7 @@ class Learner(ABC):
         return 1 if round.index == 0 else self.options.members or 1
 
     def wants_semi(self, round: Round) -> bool:
+        """Whether this round has a semi-supervised phase."""
         return bool(self.options.semi and round.index > 0 and len(round.pool))
 
 

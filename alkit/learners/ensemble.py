@@ -8,36 +8,39 @@ from copy import deepcopy
 
 from torch import Tensor
 
+from alkit.config.registry import import_path
 from alkit.errors import AlkitError
 from alkit.learners.base import Learner, pseudo_labels
-from alkit.models.network import Blueprint, Network
-from alkit.models.predictor import Members
-from alkit.registry import import_path
+from alkit.models.network import EncoderSpec, Network
+from alkit.models.predictor import EnsemblePredictor
+from alkit.moved import old_names
 from alkit.round import Round
 from alkit.training.objective import AuxLoss, Classification
 
 
 class Ensemble(Learner):
+    """Networks that start alike, and differ in shuffling and augmentation."""
+
     trains_aux_loss = True
 
-    def fit(self, round: Round) -> Members:
-        workshop, options = round.workshop, self.options
+    def fit(self, round: Round) -> EnsemblePredictor:
+        context, options = round.context, self.options
         # All members start alike; they differ in shuffling and augmentation alone.
         start = round.network(round.num_classes + round.outlier_class, "ensemble")
         aux = round.build(self._aux_loss, start.encoder.stage_dims)
         members = [Classification(deepcopy(start), deepcopy(aux)) for _ in range(self.members(round))]
         networks = [member.network for member in members]
         labeled = round.trainable.stream()
-        with workshop.timed("supervised"):
-            workshop.train(members, [labeled], options.train, "supervised")
+        with context.timed("supervised"):
+            context.train(members, [labeled], options.train, "supervised")
         taught = None
         if self.wants_semi(round):
-            with workshop.timed("pseudo_labels"):
-                taught = pseudo_labels(round.through(Members(networks)).pool.probs, options.pseudo_weights)
-            with workshop.timed("semi"):
+            with context.timed("pseudo_labels"):
+                taught = pseudo_labels(round.through(EnsemblePredictor(networks)).pool.probs, options.pseudo_weights)
+            with context.timed("semi"):
                 pool = round.pool.stream(taught.targets, taught.weights)
-                workshop.train(members, [pool, labeled], options.semi_train, "semi-supervised")
-        predictor = Members(networks, members[0].aux)
+                context.train(members, [pool, labeled], options.semi_train, "semi-supervised")
+        predictor = EnsemblePredictor(networks, members[0].aux)
         predictor.pseudo_labels = taught
         return predictor
 
@@ -49,12 +52,13 @@ class Ensemble(Learner):
             raise AlkitError(f"model.aux_loss must be the class path of an AuxLoss, got {self.options.aux_loss}.")
         return found(stage_dims)
 
-    def restore(self, state: dict[str, Tensor], blueprint: Blueprint) -> Members:
+    @old_names("blueprint")
+    def restore(self, state: dict[str, Tensor], spec: EncoderSpec) -> EnsemblePredictor:
         heads = [
             bias
             for name, bias in state.items()
             if name.startswith("networks.") and name.split(".")[2:] == ["head", "bias"]
         ]
-        predictor = Members([Network(blueprint.build(), len(bias)) for bias in heads])
+        predictor = EnsemblePredictor([Network(spec.build(), len(bias)) for bias in heads])
         predictor.load_state_dict({name: value for name, value in state.items() if not name.startswith("aux.")})
         return predictor

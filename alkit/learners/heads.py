@@ -6,11 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from alkit.config.options import HeadOptions, Schedule
 from alkit.data.store import Store
 from alkit.learners.base import Learner, bootstrap_weights, fit_scale, pseudo_labels
-from alkit.models.network import Blueprint
+from alkit.models.network import EncoderSpec
 from alkit.models.predictor import Predictor, Run
-from alkit.options import HeadOptions, Schedule
+from alkit.moved import old_names
 from alkit.round import Round
 from alkit.training.objective import Objective, Step
 
@@ -73,14 +74,16 @@ class _BatchedHeads(Objective):
 
 
 class Heads(Learner):
+    """Linear heads on frozen features, calibrated on held-out folds."""
+
     needs_features = True
     _table: Store | None = None
 
     def fit(self, round: Round) -> LinearHeads:
-        workshop, options, device = round.workshop, self.options.heads, round.workshop.engine.device
-        centre = torch.tensor(workshop.blueprint.mean, device=device)
+        context, options, device = round.context, self.options.heads, round.context.engine.device
+        centre = torch.tensor(context.spec.mean, device=device)
         if self._table is None:
-            table = workshop.store.content.to(device, torch.float32, copy=True).sub_(centre)
+            table = context.store.content.to(device, torch.float32, copy=True).sub_(centre)
             self._table = Store(F.normalize(table, out=table))
         table, labeled, members = self._table.content, round.trainable.stream(), self.members(round)
         targets = round.trainable.targets
@@ -98,20 +101,21 @@ class Heads(Learner):
             scale = fit_scale(folds[torch.arange(len(fold)), fold][seen], targets[seen], guess=1.0)
             return LinearHeads(centre, weight[:, :members] * scale, bias[:members] * scale, table)
 
-        with workshop.timed("supervised"):
+        with context.timed("supervised"):
             schedule = Schedule(epochs=1, min_steps=options.steps, batch_size=256, lr=options.lr, decay="cosine")
-            workshop.train_here(heads, [labeled], schedule, "supervised", self._table)
+            context.train_here(heads, [labeled], schedule, "supervised", self._table)
         taught = None
         if self.wants_semi(round):
-            with workshop.timed("pseudo_labels"):
+            with context.timed("pseudo_labels"):
                 taught = pseudo_labels(round.through(calibrated()).pool.probs, self.options.pseudo_weights)
-            with workshop.timed("semi"):
+            with context.timed("semi"):
                 schedule = Schedule(epochs=options.semi_epochs, batch_size=256, lr=options.semi_lr, decay="cosine")
                 pool = round.pool.stream(taught.targets, taught.weights)
-                workshop.train_here(heads, [pool, labeled], schedule, "semi-supervised", self._table)
+                context.train_here(heads, [pool, labeled], schedule, "semi-supervised", self._table)
         predictor = calibrated()
         predictor.pseudo_labels = taught
         return predictor
 
-    def restore(self, state: dict[str, Tensor], blueprint: Blueprint) -> LinearHeads:
+    @old_names("blueprint")
+    def restore(self, state: dict[str, Tensor], spec: EncoderSpec) -> LinearHeads:
         return LinearHeads(**state)

@@ -11,8 +11,9 @@ from alkit.kernels.blocks import by_rows
 from alkit.kernels.ranking import shuffled
 from alkit.learners.base import Learner, bootstrap_weights, fit_scale
 from alkit.learners.refine import Refined, refine, refined
-from alkit.models.network import Blueprint
+from alkit.models.network import EncoderSpec
 from alkit.models.predictor import Predictor, PseudoLabels, Run
+from alkit.moved import old_names
 from alkit.round import Round
 
 # Features have unit length, which is why one setting serves all data.
@@ -116,17 +117,19 @@ def _log_odds(share: Tensor) -> Tensor:
 
 
 class KernelRidge(Learner):
+    """Kernel ridge regression on frozen features that the pool's neighbour graph has refined."""
+
     needs_features = True
     _refined: Refined | None = None
 
     def fit(self, round: Round) -> KernelModel:
-        workshop, classes = round.workshop, round.num_classes
+        context, classes = round.context, round.num_classes
         if self._refined is None:
-            with workshop.timed("refine"):
-                centre = torch.tensor(workshop.blueprint.mean, device=workshop.engine.device)
-                self._refined = refined(workshop.store, centre)
+            with context.timed("refine"):
+                centre = torch.tensor(context.spec.mean, device=context.engine.device)
+                self._refined = refined(context.store, centre)
         table = self._refined.table
-        with workshop.timed("supervised"):
+        with context.timed("supervised"):
             points, targets = table[round.trainable.stream().rows], round.trainable.targets
             one_hot = F.one_hot(targets, classes + 1)[:, :classes].float()  # An outlier is all zeros.
             sample = None
@@ -149,7 +152,7 @@ class KernelRidge(Learner):
             )
             model.table = table
         if self.wants_semi(round):
-            with workshop.timed("semi"):
+            with context.timed("semi"):
                 probs = round.through(model).pool.probs
                 self._self_train(model, round, probs.mean(0), points[targets < classes], one_hot[targets < classes])
                 if sample is None:  # With more labels, a sample of the pool would add little to them.
@@ -185,7 +188,7 @@ class KernelRidge(Learner):
         inlier = probs.mean(0).sum(1)
         taught = (inlier > 0.25).nonzero()[:STUDENT_SAMPLE, 0]  # The pool's order is random.
         rows = torch.cat([round.trainable.stream().rows.cpu(), round.pool.stream().rows.cpu()[taught.cpu()]])
-        points = refine(round.workshop.store.take(rows).to(probs), model.centre, model.transform)
+        points = refine(round.context.store.take(rows).to(probs), model.centre, model.transform)
         # Each member teaches its own student; they share one factorisation.
         soft = F.normalize(probs[:, taught], p=1, dim=2).transpose(0, 1)
         targets = torch.cat([one_hot[:, None].expand(-1, len(probs), -1), soft])
@@ -196,7 +199,8 @@ class KernelRidge(Learner):
         alpha = torch.cholesky_solve(targets.flatten(1), torch.linalg.cholesky(gram))
         model.student_centres, model.student_alpha = points, alpha.reshape(targets.shape)
 
-    def restore(self, state: dict[str, Tensor], blueprint: Blueprint) -> KernelModel:
+    @old_names("blueprint")
+    def restore(self, state: dict[str, Tensor], spec: EncoderSpec) -> KernelModel:
         return KernelModel(**state)
 
 

@@ -7,11 +7,12 @@ import torch.nn.functional as F
 from filelock import FileLock
 from torch import Tensor
 
-from alkit import seeds, tensor_files
+from alkit.config import seeds
 from alkit.data.store import Store
-from alkit.files import cache_folder, digest
+from alkit.io import tensor_files
+from alkit.io.files import cache_folder, digest
 from alkit.kernels.blocks import by_rows
-from alkit.kernels.neighbours import neighbours
+from alkit.kernels.neighbours import nearest_neighbours
 
 NEIGHBOURS = 10
 
@@ -64,6 +65,6 @@ def _graph(points: Tensor, fingerprint: str) -> Tensor:
     with FileLock(path.with_suffix(".lock")):
         graph = tensor_files.load_if_whole(path)
         if graph is None:
-            graph = neighbours(points, count, seeds.generator("neighbours")).int().cpu()
+            graph = nearest_neighbours(points, count, seeds.generator("neighbours")).int().cpu()
             tensor_files.save(path, graph)
     return graph.to(points.device)

@@ -5,31 +5,33 @@ from pathlib import Path
 
 from torch import Tensor
 
-from alkit import seeds
+from alkit.config import seeds
+from alkit.features.pipeline import InputPipeline
 from alkit.learners import learner_class
 from alkit.loop.pool import Pool
 from alkit.models.predictor import Predictor
+from alkit.moved import old_names
 from alkit.round import Answers, Round, View, refuse
 from alkit.strategy import Strategy, pick, pick_filtered
-from alkit.training.frontend import Frontend
-from alkit.training.workshop import Workshop
+from alkit.training.context import TrainingContext
 
 
+@old_names("frontend", "workshop")
 class Controller:
     def __init__(
-        self, strategy: Strategy, frontend: Frontend, pool: Pool, num_classes: int, seed: int, filter: bool
+        self, strategy: Strategy, pipeline: InputPipeline, pool: Pool, num_classes: int, seed: int, filter: bool
     ) -> None:
-        self.strategy, self.frontend, self.pool = strategy, frontend, pool
+        self.strategy, self.pipeline, self.pool = strategy, pipeline, pool
         self.num_classes, self.seed, self.filter = num_classes, seed, filter
-        self.options = frontend.options
+        self.options = pipeline.options
         self.learner = learner_class(self.options.learner or "")(self.options)
-        self.workshop = Workshop(frontend.engine, *frontend.prepare(), self.options, seed)
+        self.context = TrainingContext(pipeline.engine, *pipeline.prepare(), self.options, seed)
 
     def open(self, index: int, scratch: Path | None = None) -> Round:
         """A round before its model is trained."""
-        pool, workshop = self.pool, self.workshop.for_round(index, scratch)
+        pool, context = self.pool, self.context.for_round(index, scratch)
         unlabeled, labeled = pool.unlabeled, pool.labeled
-        targets = pool.targets[labeled].to(workshop.engine.device)
+        targets = pool.targets[labeled].to(context.engine.device)
         return Round(
             index,
             self.num_classes,
@@ -37,7 +39,7 @@ class Controller:
             View(unlabeled, pool.keys[unlabeled], refuse),
             View(labeled, pool.keys[labeled], refuse, {"targets": targets}, labeled=True),
             seeds.generator(self.seed, index, "learn"),
-            lambda: workshop,
+            lambda: context,
         )
 
     def train(self, index: int, scratch: Path | None = None) -> tuple[Round, Predictor]:
@@ -48,8 +50,8 @@ class Controller:
 
     def choose(self, round: Round, budget: int) -> Tensor:
         """The positions of the next batch. Rank 0's picks and strategy state win."""
-        ranks = self.workshop.engine.ranks
-        with round.workshop.timed("select"), seeds.seeded(self.seed, round.index, "global"):
+        ranks = self.context.engine.ranks
+        with round.context.timed("select"), seeds.seeded(self.seed, round.index, "global"):
             picks = (pick_filtered if self.filter else pick)(self.strategy, round, budget)
         self._agree()
         return ranks.broadcast(picks)
@@ -60,6 +62,6 @@ class Controller:
         self._agree()
 
     def _agree(self) -> None:
-        ranks = self.workshop.engine.ranks
+        ranks = self.context.engine.ranks
         if ranks.world > 1:
             self.strategy.load_state_dict(ranks.broadcast(self.strategy.state_dict()))

@@ -7,16 +7,18 @@ from torch import Tensor
 from torchmetrics.functional.classification import multiclass_accuracy
 
 from alkit.data.datamodule import Benchmark
+from alkit.features.pipeline import InputPipeline
 from alkit.models.predictor import Predictor, PseudoLabels
-from alkit.training.frontend import Frontend
+from alkit.moved import old_names
 
 
+@old_names("frontend")
 class BenchmarkOracle:
-    def __init__(self, benchmark: Benchmark, frontend: Frontend) -> None:
-        self._frontend, self._classes = frontend, len(benchmark.classes)
+    def __init__(self, benchmark: Benchmark, pipeline: InputPipeline) -> None:
+        self._pipeline, self._classes = pipeline, len(benchmark.classes)
         self._labels = torch.from_numpy(benchmark.train.labels)
         self._tests = {
-            metric: (frontend.store(test.inputs), torch.from_numpy(test.labels))
+            metric: (pipeline.store(test.inputs), torch.from_numpy(test.labels))
             for metric, test in benchmark.tests.items()
         }
 
@@ -25,7 +27,7 @@ class BenchmarkOracle:
 
     def evaluate(self, predictor: Predictor) -> dict[str, float]:
         """The accuracy of member 0 on each test set and of the ensemble on the first, among the inlier classes."""
-        engine, views, scores = self._frontend.engine, self._frontend.views, {}
+        engine, views, scores = self._pipeline.engine, self._pipeline.views, {}
         for metric, (store, labels) in self._tests.items():
             [logits] = engine.map(
                 lambda batch: predictor(views.plain(batch))[:1], store, torch.arange(len(store)), "testing"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from alkit.config.seeds import hash_each
 from alkit.data.inputs import Rows
-from alkit.seeds import hash_each
 
 UNLABELED, WITHHELD = -1, -2
 Numbers = Tensor | Rows | Sequence[int]

@@ -1,1 +1,5 @@
-"""Backbones and the networks built on them."""
+"""Backbones, networks on top of them, and the predictors that learners return."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

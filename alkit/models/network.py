@@ -10,10 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from alkit.config.registry import import_path
 from alkit.errors import AlkitError, suggestion
 from alkit.kernels.tuning import compilable
 from alkit.models import backbones, hub
-from alkit.registry import import_path
+from alkit.moved import keep_old_names
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -62,7 +63,7 @@ class Encoder(nn.Module):
 
 
 @dataclass
-class Blueprint:
+class EncoderSpec:
     """How to build an encoder."""
 
     backbone: str
@@ -75,6 +76,7 @@ class Blueprint:
     """The state of the encoder's body to start from."""
 
     def build(self) -> Encoder:
+        """A new encoder, with `weights` or else from torch's global generator."""
         mean, std = torch.tensor(self.mean), torch.tensor(self.std)
         if len(self.shape) == 3:
             if self.shape[0] == 1 and self.backbone in backbones.BUILDERS:
@@ -148,3 +150,6 @@ def folded(module: M) -> M:
                 if type(first) is nn.Conv2d and type(second) is nn.BatchNorm2d and second.track_running_stats:
                     block[position], block[position + 1] = fuse_conv_bn_eval(first, second), nn.Identity()
     return module
+
+
+keep_old_names(__name__)

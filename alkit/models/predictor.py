@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from alkit.models.network import Network, folded
+from alkit.moved import keep_old_names
 
 Run = Callable[[Callable[[Tensor], Sequence[Tensor]], Tensor], list[Tensor]]
 
@@ -23,6 +24,8 @@ class PseudoLabels:
 
 
 class Predictor(nn.Module, ABC):
+    """A trained model of one member or several."""
+
     pseudo_labels: PseudoLabels | None = None
     """What the semi-supervised phase was taught, for the run's diagnostics."""
 
@@ -36,7 +39,7 @@ class Predictor(nn.Module, ABC):
         return {"logits": logits.transpose(0, 1), **dict(zip(("features", "aux"), others))}
 
 
-class Members(Predictor):
+class EnsemblePredictor(Predictor):
     """Networks that all see each batch, so that it is read once."""
 
     def __init__(self, networks: Sequence[Network], aux: nn.Module | None = None) -> None:
@@ -62,3 +65,6 @@ class Members(Predictor):
         first, features = self._folded[0](inputs, None if self.aux is None else stages)
         logits = torch.stack([first, *(network(inputs)[0] for network in self._folded[1:])], 1)
         return (logits, features) if self.aux is None else (logits, features, self.aux(stages))
+
+
+keep_old_names(__name__)

@@ -7,9 +7,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from alkit import tensor_files
 from alkit.errors import AlkitError, listing
-from alkit.files import existing
+from alkit.io import tensor_files
+from alkit.io.files import existing
 
 # torchvision's names for ResNet18's layers, and ours.
 _RESNET = [

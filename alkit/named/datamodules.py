@@ -1,6 +1,6 @@
 """Every installed plugin of the group alkit.datamodules, under its short name."""
 
-from alkit.registry import alias
+from alkit.config.registry import alias
 
 
 def __getattr__(name: str) -> type:

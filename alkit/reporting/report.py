@@ -12,13 +12,14 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
-from alkit import console
 from alkit.data.images import contact_sheet
-from alkit.files import atomic, write_text
+from alkit.io import console
+from alkit.io.files import atomic, write_text
+from alkit.io.tables import write_csv
+from alkit.moved import keep_old_names
 from alkit.reporting import plots
 from alkit.reporting.runs import Group, Run, caveats, load_groups
 from alkit.reporting.statistics import Standing, deviation, find_baseline, standings
-from alkit.tables import write_csv
 
 _CURVES = {
     "inlier_rate": "inliers in the batch (%)",
@@ -31,7 +32,7 @@ _CURVES = {
 }
 
 
-def report(paths: Iterable[Path], output: Path, baseline: str | None = None) -> list[Standing]:
+def write_report(paths: Iterable[Path], output: Path, baseline: str | None = None) -> list[Standing]:
     """Print the leaderboard, and write report.html, report.csv, rounds.csv and curves.png into `output`."""
     groups = load_groups(paths)
     base = find_baseline(groups, baseline)
@@ -146,7 +147,7 @@ def _details(run: Run) -> dict[str, Any]:
     details: dict[str, Any] = {"seed": run.seed, "picks": []}
     marked: dict[str, Any] = {}
     for index, record in enumerate(run.records):
-        arrays = run.folder.exhibits(index) if record.answers else {}
+        arrays = run.folder.artifacts(index) if record.answers else {}
         if "images_picks" in arrays:
             inliers = sum(label != "outlier" for _, label in record.answers or [])
             caption = f"After round {index}: {inliers} inliers among {len(record.answers or [])} picks"
@@ -182,3 +183,6 @@ def _embedded(picture: Any) -> str:
     else:
         picture.save(buffer, "png")
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+keep_old_names(__name__)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alkit import console
 from alkit.errors import AlkitError, listing
-from alkit.files import digest, existing
-from alkit.run_folder import Record, RunFolder
+from alkit.io import console
+from alkit.io.files import digest, existing
+from alkit.runs.folder import Record, RunFolder
 
 
 @dataclass

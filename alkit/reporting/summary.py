@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from alkit import console
-from alkit.files import atomic
-from alkit.run_folder import RunFolder
+from alkit.io import console
+from alkit.io.files import atomic
+from alkit.runs.folder import RunFolder
 
 
 def percent(value: float | None) -> str:

@@ -11,14 +11,16 @@ import torch.nn.functional as F
 from filelock import FileLock
 from torch import Tensor, nn
 
-from alkit import console, seeds, tensor_files
+from alkit.config import seeds
+from alkit.config.options import Augmentation, Pretraining
+from alkit.data.augmenter import Augmenter
 from alkit.data.store import Store
-from alkit.data.views import Views
-from alkit.files import cache_folder, digest
-from alkit.models.network import Blueprint, Encoder
-from alkit.options import Augmentation, Pretraining
-from alkit.training.engine import Engine
-from alkit.training.feed import Feed, Stream
+from alkit.io import console, tensor_files
+from alkit.io.files import cache_folder, digest
+from alkit.models.network import Encoder, EncoderSpec
+from alkit.moved import old_names
+from alkit.training.batch_plan import BatchPlan, Stream
+from alkit.training.engines.eager import Engine
 from alkit.training.objective import Objective, Step
 from alkit.training.phase import Phase
 
@@ -80,11 +82,12 @@ class Contrastive(Objective):
         return loss
 
 
+@old_names("blueprint")
 def train_contrastive(
     engine: Engine,
     store: Store,
-    views: Views,
-    blueprint: Blueprint,
+    views: Augmenter,
+    spec: EncoderSpec,
     settings: Pretraining,
     rotations: bool = False,
     apart: bool = False,
@@ -95,23 +98,23 @@ def train_contrastive(
     """
     name, ranks = "CSI" if rotations else "SimCLR", engine.ranks
     views = replace(views, augment=Augmentation(flip=views.augment.flip))
-    start = tensor_files.state_digest(blueprint.weights or {})
-    network = asdict(replace(blueprint, weights=None))
+    start = tensor_files.state_digest(spec.weights or {})
+    network = asdict(replace(spec, weights=None))
     key = digest(name, store.fingerprint, network, start, views.augment.flip, asdict(settings))
     path = cache_folder("pretrained") / f"{key}.pt"
     checkpoint = path.with_suffix(".resume")
 
     apart = apart and engine.replays
     with seeds.seeded(settings.seed, name):
-        objective = Contrastive(blueprint.build(), settings, rotations, gather=ranks.world > 1 and not apart)
+        objective = Contrastive(spec.build(), settings, rotations, gather=ranks.world > 1 and not apart)
     with ranks.holding(FileLock(path.with_suffix(".lock"))):
         state = ranks.first(lambda: tensor_files.load_if_whole(path))
         if state is None:
             streams, seed = [Stream(torch.arange(len(store)))], seeds.derive(settings.seed, name)
-            feed = Feed(streams, settings, store, views, seed)
+            plan = BatchPlan(streams, settings, store, views, seed)
             verb = "Resuming" if checkpoint.exists() else "Starting"
-            console.say(f"{verb} {name} pre-training: {feed.epochs} epochs on {len(store):,} images.")
-            engine.train([Phase(objective, feed, name, checkpoint=checkpoint)], apart)
+            console.say(f"{verb} {name} pre-training: {plan.epochs} epochs on {len(store):,} images.")
+            engine.train([Phase(objective, plan, name, checkpoint=checkpoint)], apart)
             state = {key: value.cpu() for key, value in objective.state_dict().items()}
             ranks.first(lambda: tensor_files.save(path, state))
             ranks.first(lambda: checkpoint.unlink(missing_ok=True))

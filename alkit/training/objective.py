@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from alkit.data.views import Views
+from alkit.data.augmenter import Augmenter
 from alkit.models.network import Network
 
 
@@ -17,10 +17,11 @@ class Batch:
     """This rank's part of one stream's batch."""
 
     inputs: Tensor
-    """As stored; `Step.views` turns them into network input."""
+    """As stored, [n, C, H, W] in uint8 or [n, D]; `Step.views` turns them into network input."""
     targets: Tensor
+    """[n]"""
     weights: Tensor
-    """0 for the copies that pad the ranks' parts to one length."""
+    """[n]; 0 for the copies that pad the ranks' parts to one length."""
     positions: Tensor
     """Where each image stands in its stream."""
     size: float
@@ -35,9 +36,11 @@ class Batch:
 
 @dataclass
 class Step:
+    """What `Objective.loss` gets: a batch of each stream, the augmenter, and how far the phase is."""
+
     batches: list[Batch]
     """One for each stream."""
-    views: Views
+    views: Augmenter
     index: int
     total: int
     world: int = 1
@@ -71,7 +74,8 @@ class Objective(nn.Module, ABC):
     """
 
     @abstractmethod
-    def loss(self, step: Step) -> Tensor: ...
+    def loss(self, step: Step) -> Tensor:
+        """The scalar to minimise on this rank's part of the step."""
 
     def before_epoch(self) -> None:
         """Called on every rank."""
@@ -129,5 +133,5 @@ class Classification(Objective):
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """The mean where the mask is true, or 0. Unlike indexing, it does not make the host wait for a GPU."""
+    """The mean of values [n] where the mask is true, or 0. Unlike indexing, it does not make the host wait for a GPU."""
     return (values * mask).sum() / mask.sum().clamp_min(1)

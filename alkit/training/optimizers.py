@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from alkit.options import Schedule
+from alkit.config.options import Schedule
 
 _MOMENTUM = 0.9
 

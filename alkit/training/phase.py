@@ -7,17 +7,20 @@ from typing import Any
 
 import torch
 
-from alkit import seeds, tensor_files
+from alkit.config import seeds
 from alkit.errors import AlkitError
-from alkit.training.feed import Feed
+from alkit.io import tensor_files
+from alkit.moved import old_names
+from alkit.training.batch_plan import BatchPlan
 from alkit.training.objective import Objective, Step
 from alkit.training.optimizers import learning_rate, set_rate
 
 
+@old_names("feed")
 @dataclass
 class Phase:
     objective: Objective
-    feed: Feed
+    plan: BatchPlan
     name: str
     tags: dict[str, int] = field(default_factory=dict)
     """Logged with the loss: the round and the member."""
@@ -31,13 +34,13 @@ class Phase:
         return ", ".join([self.name, *(f"{tag} {value}" for tag, value in self.tags.items())])
 
     def rate(self, step: Step) -> float:
-        return learning_rate(self.feed.schedule, step.index, step.total, len(self.feed.sizes))
+        return learning_rate(self.plan.schedule, step.index, step.total, len(self.plan.sizes))
 
     def set_rate(self, optimizer: torch.optim.Optimizer, step: Step) -> None:
         set_rate(optimizer, self.rate(step))
 
     def dropout_seed(self, epoch: int) -> int:
-        return seeds.derive(self.feed.seed, "dropout", epoch, self.feed.rank)
+        return seeds.derive(self.plan.seed, "dropout", epoch, self.plan.rank)
 
     def metrics(self, loss: float) -> dict[str, float]:
         """What loggers get after an epoch."""
@@ -47,7 +50,7 @@ class Phase:
         if not math.isfinite(loss):
             raise AlkitError(
                 f"The loss became {loss} in epoch {epoch + 1} of: {self.title}. The usual cause is too high a "
-                f"learning rate (it is {self.feed.schedule.lr:g}), or 16-bit precision. Finished rounds are kept."
+                f"learning rate (it is {self.plan.schedule.lr:g}), or 16-bit precision. Finished rounds are kept."
             )
 
     def resume(self) -> tuple[int, dict[str, Any] | None]:
@@ -58,10 +61,10 @@ class Phase:
         return saved["epochs"], saved["optimizer"]
 
     def save_epoch(self, epoch: int, optimizer: torch.optim.Optimizer) -> None:
-        if self.checkpoint and self.feed.rank == 0:
+        if self.checkpoint and self.plan.rank == 0:
             state = {"objective": self.objective.state_dict(), "optimizer": optimizer.state_dict()}
             tensor_files.save(self.checkpoint, {"epochs": epoch + 1, **state})
 
     def save_result(self) -> None:
-        if self.result and self.feed.rank == 0:
+        if self.result and self.plan.rank == 0:
             tensor_files.save(self.result, self.objective.state_dict())

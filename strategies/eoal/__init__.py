@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from alkit import Round, Strategy
-from alkit.kernels.ranking import filled, rank_in_group, ranked
+from alkit.kernels import filled, rank_in_group, ranked
 from alkit.strategies.entropy import entropy
 from alkit.strategies.eoal import finch
 from alkit.strategies.eoal.detector import Detector

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from alkit import Objective, Round, Step
-from alkit.models.network import Network
+from alkit.models import Network
 from alkit.strategies.eoal import finch
-from alkit.training.objective import masked_mean
+from alkit.training import masked_mean
 
 ALPHA = 0.8
 

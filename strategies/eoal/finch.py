@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from alkit.kernels.neighbours import group_sums, neighbours
+from alkit.kernels import group_sums, nearest_neighbours
 
 
 def means(points: Tensor, cluster: Tensor) -> Tensor:
@@ -25,7 +25,7 @@ def levels(points: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
     if len(points) == 1:
         yield cluster
     while (count := int(cluster.max()) + 1) > 1:
-        nearest = neighbours(F.normalize(means(points, cluster)), 1, generator)[:, 0].cpu().numpy()
+        nearest = nearest_neighbours(F.normalize(means(points, cluster)), 1, generator)[:, 0].cpu().numpy()
         links = coo_array(([1] * count, (range(count), nearest)), shape=(count, count))
         cluster = torch.from_numpy(connected_components(links, directed=False)[1]).to(cluster)[cluster]
         yield cluster

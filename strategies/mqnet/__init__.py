@@ -9,12 +9,10 @@ from torch import Tensor
 
 from alkit import Answers, Pretraining, Recipe, Round, Strategy
 from alkit.errors import at_least
-from alkit.kernels.blocks import by_rows
-from alkit.kernels.neighbours import highest_similarity
-from alkit.kernels.ranking import ranked
-from alkit.models.predictor import Members
+from alkit.kernels import by_rows, highest_similarity, ranked
+from alkit.models import EnsemblePredictor
 from alkit.strategies.mqnet.networks import LossPredictor, MonotoneNet, meta_train
-from alkit.training.objective import Classification
+from alkit.training import Classification
 
 
 def standardised(values: Tensor) -> Tensor:
@@ -64,7 +62,7 @@ class MQNet(Strategy):
             network = round.network(round.num_classes, "loss predictor")
             predictor = round.build(LossPredictor, network.encoder.stage_dims)
             round.train(Classification(network, predictor), round.inliers.stream(), name="loss predictor")
-            round = round.through(Members([network], predictor))
+            round = round.through(EnsemblePredictor([network], predictor))
         assert round.pool.aux is not None
         return round.pool.aux
 

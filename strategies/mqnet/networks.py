@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from alkit.training.objective import AuxLoss
+from alkit.training import AuxLoss
 
 
 def ranking_loss(scores: Tensor, targets: Tensor) -> Tensor:

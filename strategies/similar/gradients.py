@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alkit.kernels.blocks import by_rows, precise
-from alkit.kernels.gradients import residuals
+from alkit.kernels import by_rows, precise, residuals
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor
 
 from alkit import AlkitError
-from alkit.kernels.blocks import by_rows
-from alkit.kernels.coverage import greedy_coverage
-from alkit.kernels.ranking import shuffled
+from alkit.kernels import by_rows, greedy_coverage, shuffled
 from alkit.strategies.similar.gradients import Gradients
 
 

@@ -9,15 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from alkit import AlkitError, Answers, ModelOptions, Recipe, Round, Schedule, Strategy
+from alkit import AlkitError, Answers, ModelOptions, Recipe, Round, Schedule, Strategy, View
 from alkit.errors import at_least
-from alkit.models.network import Network, check_backbone
-from alkit.round import View
+from alkit.models import Network, check_backbone
 from alkit.strategies.entropy import Entropy, entropy
 from alkit.strategies.tbu import laplace
 from alkit.strategies.tbu.freematch import FreeMatch
 from alkit.strategy import pick, pick_among
-from alkit.training.objective import Classification
+from alkit.training import Classification
 
 _MIN_HELD_OUT = 20
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from alkit import Objective, Round, Step
-from alkit.models.network import Network
+from alkit.models import Network
 
 CHECKS = (0.5, 0.625, 0.75, 0.875, 1.0)
 

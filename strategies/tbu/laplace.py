@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from alkit.kernels.blocks import by_rows
+from alkit.kernels import by_rows
 
 DEFAULT_LAMBDA = math.pi / 8
 

@@ -15,7 +15,7 @@ def device(request):
 @pytest.fixture
 def replayed(monkeypatch):
     """The phases that took a step through a checked graph."""
-    from alkit.training.engines.replay import Replay
+    from alkit.training.engines.replay.member import Replay
 
     names = set()
 

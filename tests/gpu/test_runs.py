@@ -9,7 +9,7 @@ import torch
 from helpers import rows
 from processes import finish, free_port, start
 
-from alkit.registry import installed
+from alkit.config.registry import installed
 
 STEPS = "min_steps 12"
 FIT = (
@@ -76,7 +76,7 @@ def test_a_run_repeats_exactly(alkit, device, monkeypatch, options):
 
 def killed_in(title, epoch, *args):
     """A callback would have the members train in turn."""
-    from alkit.training.engines.replay import Replay
+    from alkit.training.engines.replay.member import Replay
 
     def begin_epoch(replay, number, disturbed, begin=Replay.begin_epoch):
         if (replay.phase.title, number) == (title, epoch):

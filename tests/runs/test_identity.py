@@ -11,8 +11,8 @@ from helpers import REPOSITORY, TINY, words
 from alkit import Experiment, ModelOptions
 from alkit.cli.experiment_cli import ExperimentCLI
 from alkit.datamodules.digits import Digits
-from alkit.loop import identity
-from alkit.loop.experiment import _Run
+from alkit.loop.setup import Setup
+from alkit.runs import identity
 
 FORMAT_1 = REPOSITORY / "tests" / "format1"
 NAMES = json.loads((FORMAT_1 / "folder-names.json").read_text())
@@ -21,7 +21,7 @@ NAMES = json.loads((FORMAT_1 / "folder-names.json").read_text())
 def default_folder(experiment):
     benchmark = Digits().benchmark(0)  # The name depends on the data's options, not on its files.
     experiment.data.prepare_data, experiment.data.benchmark = lambda: None, lambda seed: benchmark
-    run = _Run(experiment)
+    run = Setup(experiment)
     run.load()
     return run.folder.path.name
 

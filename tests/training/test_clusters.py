@@ -18,10 +18,10 @@ from lightning.pytorch.strategies import DDPStrategy
 from processes import command, finish, free_port, start, two_ranks
 from torch import nn
 
-from alkit.models.network import Blueprint, folded
+from alkit.models.network import EncoderSpec, folded
+from alkit.training.engines.lightning import LightningEngine
 from alkit.training.engines.sync_norm import InPlaceSyncBatchNorm
 from alkit.training.engines.trainers import _plugins
-from alkit.training.lightning_engine import LightningEngine
 
 JOB = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "job", "SLURM_NODELIST": "127.0.0.1", "SLURM_NNODES": "1"}
 BATCH_SCRIPT = JOB | {"SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
@@ -146,7 +146,7 @@ def test_synchronised_norms_keep_timms_activations(name):
 
 
 def test_all_of_resnet18s_norms_fold_after_synchronised_training():
-    encoder, sync = Blueprint("resnet18", (3, 8, 8), [0.0] * 3, [1.0] * 3).build(), InPlaceSyncBatchNorm()
+    encoder, sync = EncoderSpec("resnet18", (3, 8, 8), [0.0] * 3, [1.0] * 3).build(), InPlaceSyncBatchNorm()
     assert sum(type(m) is nn.SyncBatchNorm for m in sync.apply(encoder).modules()) == 20
     assert not any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in folded(sync.revert(encoder)).modules())
 

@@ -11,16 +11,16 @@ from helpers import REPOSITORY, TINY, answer_file, generator
 from lightning.fabric.accelerators import MPSAccelerator
 
 from alkit import load_model
+from alkit.config.options import Augmentation
 from alkit.data import crops
+from alkit.data.augmenter import Augmenter
 from alkit.data.store import Store
-from alkit.data.views import Views
 from alkit.kernels import tuning
 from alkit.kernels.tuning import Tuning
-from alkit.models.network import Blueprint
-from alkit.options import Augmentation
-from alkit.run_folder import RunFolder
-from alkit.training import lightning_engine
-from alkit.training.lightning_engine import LightningEngine
+from alkit.models.network import EncoderSpec
+from alkit.runs.folder import RunFolder
+from alkit.training.engines import lightning as lightning_engine
+from alkit.training.engines.lightning import LightningEngine
 
 IMAGES = torch.randint(256, (4, 20, 20, 3), generator=generator(), dtype=torch.uint8).permute(0, 3, 1, 2)
 
@@ -65,7 +65,7 @@ def test_under_autocast_views_for_a_network_are_16_bit_and_the_same_images(augme
         views = views.drawing_from(generator())
         return [views.plain(IMAGES), views.weak(IMAGES), views.contrastive(IMAGES, 0.3), views.strong(IMAGES)]
 
-    views = Views(16, Augmentation(flip=True, **augment))
+    views = Augmenter(16, Augmentation(flip=True, **augment))
     with torch.autocast("cpu", torch.bfloat16):
         short, for_plugins = all_views(views.for_network), all_views(views)
     assert {view.dtype for view in short} == {torch.bfloat16}
@@ -83,8 +83,8 @@ def test_members_and_phases_share_one_compilation(monkeypatch):
     from alkit.models.network import Encoder
 
     monkeypatch.setattr(Encoder, "forward", tuning.compilable(Encoder.forward.__wrapped__))
-    first = Blueprint("small_cnn", (3, 20, 20), [0.5] * 3, [0.5] * 3).build()
-    for encoder in (first, deepcopy(first), Blueprint("small_cnn", (3, 20, 20), [0.5] * 3, [0.5] * 3).build()):
+    first = EncoderSpec("small_cnn", (3, 20, 20), [0.5] * 3, [0.5] * 3).build()
+    for encoder in (first, deepcopy(first), EncoderSpec("small_cnn", (3, 20, 20), [0.5] * 3, [0.5] * 3).build()):
         with Tuning(compile=True).applied():
             compiled = encoder(IMAGES / 255)
         with Tuning(compile=True).applied(full_batch=False):

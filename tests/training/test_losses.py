@@ -11,9 +11,9 @@ from lightly.utils.lars import LARS as LightlyLARS
 from torch import nn
 
 from alkit import Pretraining
-from alkit.data.views import FeatureViews
-from alkit.models.network import Blueprint, Network
-from alkit.options import Augmentation
+from alkit.config.options import Augmentation
+from alkit.data.augmenter import FeatureAugmenter
+from alkit.models.network import EncoderSpec, Network
 from alkit.selection import array_round
 from alkit.strategies.eaoa import _Detector
 from alkit.strategies.eoal.detector import Detector
@@ -48,7 +48,7 @@ def test_nt_xent_equals_lightlys():
     torch.testing.assert_close(*(torch.autograd.grad(loss, views) for loss in losses))
 
 
-class Unchanged(FeatureViews):
+class Unchanged(FeatureAugmenter):
     def strong(self, batch):
         return batch.flip(1)
 
@@ -60,7 +60,7 @@ class Unchanged(FeatureViews):
 def test_padding_changes_no_loss(name):
     features, targets = torch.randn(8, 4, generator=generator()), torch.arange(8) % 3
     round = array_round({"features": features}, {"features": features, "targets": targets}, True, 0)
-    network = Network(Blueprint("mlp", (4,), [0.0] * 4, [2.0]).build(), 3)
+    network = Network(EncoderSpec("mlp", (4,), [0.0] * 4, [2.0]).build(), 3)
     objective = {
         "mqnet": lambda: Classification(network, LossPredictor(network.encoder.stage_dims)),
         "simclr": lambda: Contrastive(network.encoder, Pretraining(), False),

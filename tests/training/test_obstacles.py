@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from helpers import generator
 
 from alkit import Objective, Pretraining, Strategy
+from alkit.config.options import HeadOptions
 from alkit.learners.heads import _BatchedHeads
-from alkit.models.network import Blueprint, Network
-from alkit.options import HeadOptions
+from alkit.models.network import EncoderSpec, Network
 from alkit.strategies.mqnet.networks import LossPredictor
 from alkit.testing import ReplayWarning, check_objective, check_strategy
 from alkit.training.contrastive import Contrastive
@@ -21,7 +21,7 @@ TEMPERATURES = iter(range(1, 1000))
 
 
 def network(backbone="small_cnn"):
-    return Network(Blueprint(backbone, (3, 16, 16), [0.5] * 3, [0.25] * 3).build(), 3)
+    return Network(EncoderSpec(backbone, (3, 16, 16), [0.5] * 3, [0.25] * 3).build(), 3)
 
 
 class Planted(Objective):
@@ -112,7 +112,7 @@ def test_check_strategy_tells_the_author():
 @pytest.mark.parametrize("name", ["lfosa", "eaoa", "eoal", "semi", "tbu", "diff"])
 def test_the_strategies_objectives_pass(name):
     from alkit import Schedule
-    from alkit.registry import find
+    from alkit.config.registry import find
 
     short = {"freematch": Schedule(epochs=2, batch_size=4)} if name in ("semi", "tbu") else {}
     assert check_strategy(find("strategies", name)(**short)) == []

@@ -12,12 +12,12 @@ from lightning.pytorch.loggers import CSVLogger
 from torch import nn
 
 from alkit import AlkitError, Schedule
+from alkit.config.options import Augmentation
+from alkit.data.augmenter import Augmenter
 from alkit.data.store import Store
-from alkit.data.views import Views
-from alkit.models.network import Blueprint, Network
-from alkit.options import Augmentation
-from alkit.training.feed import Feed, Stream
-from alkit.training.lightning_engine import LightningEngine
+from alkit.models.network import EncoderSpec, Network
+from alkit.training.batch_plan import BatchPlan, Stream
+from alkit.training.engines.lightning import LightningEngine
 from alkit.training.objective import Classification
 from alkit.training.phase import Phase
 
@@ -31,11 +31,13 @@ class Dropping(nn.Sequential):
 
 def phases(members=2, objective=Classification, **schedule):
     torch.manual_seed(0)
-    network = Network(Blueprint("test_replay.Dropping", (3, 8, 8), [0.5] * 3, [0.25] * 3).build(), 3)
+    network = Network(EncoderSpec("test_replay.Dropping", (3, 8, 8), [0.5] * 3, [0.25] * 3).build(), 3)
     schedule = Schedule(**{"epochs": 5, "batch_size": 8, "lr": 0.01, "decay": "cosine"} | schedule)
-    streams, views = [Stream(torch.arange(22), torch.arange(22) % 3)], Views(8, Augmentation(flip=True, pad=1))
+    streams, views = [Stream(torch.arange(22), torch.arange(22) % 3)], Augmenter(8, Augmentation(flip=True, pad=1))
     return [
-        Phase(objective(deepcopy(network)), Feed(streams, schedule, IMAGES, views, member), "fit", {"member": member})
+        Phase(
+            objective(deepcopy(network)), BatchPlan(streams, schedule, IMAGES, views, member), "fit", {"member": member}
+        )
         for member in range(members)
     ]
 
@@ -137,7 +139,7 @@ def test_a_bad_graph_leads_to_eager_training_with_the_right_weights(lanes, monke
 
 
 def test_a_frozen_rate_is_noticed(lanes, monkeypatch, capsys):
-    from alkit.training.engines import replay
+    from alkit.training.engines.replay import member as replay
     from alkit.training.optimizers import make_optimizer
 
     monkeypatch.setattr(replay, "make_optimizer", lambda module, schedule, replayed: make_optimizer(module, schedule))

@@ -13,8 +13,8 @@ from lightning.fabric.plugins.environments import ClusterEnvironment, LightningE
 from lightning.fabric.strategies.ddp import DDPStrategy as FabricDDP
 from lightning.pytorch.strategies import DDPStrategy
 
-from alkit import console
 from alkit.data.folders import cores
+from alkit.io import console
 from alkit.training.engines import slurm
 from alkit.training.ranks import Ranks
 

@@ -7,7 +7,7 @@ from lightning.pytorch.plugins import TorchSyncBatchNorm
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from alkit import console
+from alkit.io import console
 
 
 class InPlaceSyncBatchNorm(TorchSyncBatchNorm):

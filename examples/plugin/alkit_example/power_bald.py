@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from alkit import Recipe, Round, Strategy
-from alkit.kernels.ranking import top
+from alkit.kernels import top
 from alkit.strategies.entropy import entropy
 
 

@@ -1,0 +1,17 @@
+from .augmenter import Augmenter as Augmenter
+from .class_folders import classes_of as classes_of, labeled_by_folder as labeled_by_folder
+from .datamodule import (
+    Benchmark as Benchmark,
+    OpenSetDataModule as OpenSetDataModule,
+    Source as Source,
+    Subset as Subset,
+)
+from .downloads import data_root as data_root, fetch as fetch
+from .folders import list_images as list_images, usable_images as usable_images
+from .inputs import (
+    ArrayInputs as ArrayInputs,
+    FileInputs as FileInputs,
+    Inputs as Inputs,
+    from_array as from_array,
+    usual_side as usual_side,
+)

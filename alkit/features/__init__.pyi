@@ -1,0 +1,1 @@
+from .pipeline import InputPipeline as InputPipeline

@@ -1,0 +1,63 @@
+"""Frozen features, cached image by image, so that an image is embedded once whatever the split."""
+
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from alkit.data.inputs import Inputs
+from alkit.io import console
+from alkit.io.files import atomic, digest, sweep
+from alkit.training.ranks import Ranks
+
+SHARD = 512
+"""Images per file, and so the most that a rank loses when it is interrupted."""
+
+
+def banked_features(
+    folder: Path, inputs: Inputs, embed: Callable[[Inputs], NDArray[np.float32]], ranks: Ranks
+) -> NDArray[np.float32]:
+    """Features [N, D]. Those that the folder lacks are embedded, by all ranks, and added to it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    keys, first, copies = np.unique(inputs.keys(), return_index=True, return_inverse=True)
+    with ranks.holding(FileLock(folder / ".lock")):
+        ranks.first(lambda: sweep(folder))
+        features, found = _read(folder, keys)
+        missing = ranks.broadcast(np.flatnonzero(~found))
+        if len(missing):
+            console.say(f"Extracting features of {len(missing):,} images.")
+            missing = missing[np.argsort(first[missing])][ranks.rank :: ranks.world]
+            with console.progress("extracting features", len(missing)) as advance:
+                for start in range(0, len(missing), SHARD):
+                    part = missing[start : start + SHARD]
+                    embedded = embed(inputs.take(first[part]))
+                    with atomic(folder / f"{digest(keys[part].tolist())}.npz") as file:
+                        np.savez(file, keys=keys[part], features=embedded)
+                    advance(len(part))
+            ranks.gather(None)
+            features, found = _read(folder, keys)
+    if not found.all():
+        raise OSError(f"Features are missing from {folder}. All nodes must share the cache folder.")
+    return features[copies]
+
+
+def _read(folder: Path, keys: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    features, found = np.empty((0, 0), np.float32), np.zeros(len(keys), bool)
+    for path in sorted(folder.glob("*.npz")):
+        try:
+            with np.load(path) as shard:
+                held = shard["keys"]
+                places = np.searchsorted(keys, held).clip(max=len(keys) - 1)
+                wanted = keys[places] == held
+                if not wanted.any():
+                    continue
+                values = shard["features"][wanted]
+        except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
+            continue  # A damaged shard's images are embedded again.
+        if not features.size:
+            features = np.empty((len(keys), values.shape[1]), np.float32)
+        features[places[wanted]], found[places[wanted]] = values, True
+    return features, found

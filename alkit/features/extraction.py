@@ -1,0 +1,36 @@
+"""Running a frozen backbone over images, and naming the cache that its features go to."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from alkit.config.options import ModelOptions
+from alkit.data.augmenter import Augmenter
+from alkit.data.folders import stamp
+from alkit.data.store import Store
+from alkit.features.preprocessing import backbone_name
+from alkit.io.files import cache_folder, digest
+from alkit.io.tensor_files import state_digest
+from alkit.training.engines.eager import Engine
+
+
+def extract(encoder: nn.Module, images: Store, views: Augmenter) -> NDArray[np.float32]:
+    """Features [N, D], in float32 whatever the run's precision, because other runs will read them."""
+    [features] = Engine(images.device).map(
+        lambda batch: [encoder(views.plain(batch))], images, torch.arange(len(images)), "this shard"
+    )
+    return features.cpu().numpy()
+
+
+def bank_folder(options: ModelOptions, own: tuple[int, dict[str, Tensor]] | None) -> Path:
+    """Where a backbone's features are kept. `own`: its image size and weights, unless its name says both."""
+    name = backbone_name(options)
+    folder = Path(name).expanduser()
+    return cache_folder("features") / digest(
+        [name, options.stem, options.image_size, options.crop, options.normalize],
+        None if own is None else [own[0], state_digest(own[1])],
+        sorted(map(stamp, folder.iterdir())) if folder.is_dir() else None,
+    )

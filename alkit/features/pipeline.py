@@ -1,0 +1,124 @@
+"""From a source's inputs to what learners train on: stored images, or a frozen backbone's features."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from alkit.config import seeds
+from alkit.config.options import ModelOptions
+from alkit.data.augmenter import Augmenter, FeatureAugmenter
+from alkit.data.inputs import ArrayInputs, Inputs
+from alkit.data.store import Store, decode
+from alkit.features.backbone import feature_spec, pretrained_spec, untrained_spec
+from alkit.features.bank import banked_features
+from alkit.features.extraction import bank_folder, extract
+from alkit.features.preprocessing import backbone_name, preprocessing_of
+from alkit.models import hub
+from alkit.models.network import Encoder, EncoderSpec, folded
+from alkit.training.engines.eager import Engine
+
+
+class InputPipeline:
+    """Everything is lazy, so a run whose features are cached never loads its backbone."""
+
+    def __init__(
+        self, options: ModelOptions, train: Inputs, engine: Engine, weights: dict[str, Tensor] | None = None
+    ) -> None:
+        """`weights` are the backbone's, from a saved model."""
+        self.options, self.train, self.engine, self._weights = options, train, engine, weights
+        self.name = backbone_name(options)
+
+    @cached_property
+    def preprocessing(self) -> hub.Preprocessing:
+        return preprocessing_of(self.options, self.train)
+
+    @property
+    def size(self) -> int:
+        """The side that the backbone sees."""
+        return self.preprocessing.size or 0
+
+    @property
+    def stored_side(self) -> int:
+        """The side before the centre crop."""
+        return round(self.size / self.preprocessing.crop)
+
+    @cached_property
+    def image_views(self) -> Augmenter:
+        return Augmenter(self.size, self.options.augment)
+
+    @cached_property
+    def untrained(self) -> EncoderSpec:
+        return untrained_spec(self.options, self.preprocessing, self.train.shape[2], self._weights)
+
+    @cached_property
+    def backbone(self) -> EncoderSpec:
+        if not self.options.pretrain.epochs:
+            return self.untrained
+        return pretrained_spec(self.untrained, self.options, self.engine, self._train_images, self.image_views)
+
+    @cached_property
+    def _train_images(self) -> Store:
+        return self._images(self.train)
+
+    def _images(self, inputs: Inputs) -> Store:
+        return decode(inputs, self.stored_side, self.preprocessing.resample).to(self.engine.device)
+
+    @cached_property
+    def extractor(self) -> Encoder:
+        with seeds.seeded("extractor"):
+            return self.backbone.build().eval()
+
+    @cached_property
+    def _folded_extractor(self) -> Encoder:
+        return folded(self.extractor).to(self.engine.device, torch.float32)
+
+    def move_to(self, device: torch.device) -> None:
+        """Store and embed on another device from now on."""
+        self.engine = Engine(device)
+        vars(self).pop("_folded_extractor", None)
+
+    @property
+    def on_features(self) -> bool:
+        """Whether learners get feature vectors, not images."""
+        return self.train.are_features or self.options.frozen
+
+    @property
+    def views(self) -> Augmenter:
+        """The augmenter for the store's rows."""
+        return FeatureAugmenter(0, self.options.augment) if self.on_features else self.image_views
+
+    def store(self, inputs: Inputs) -> Store:
+        """Images [N, side, side, channels] or features [N, D], from the cache where they are in it."""
+        if not self.on_features:
+            return self._train_images if inputs is self.train else self._images(inputs)
+        if not inputs.are_features:
+            inputs = ArrayInputs(banked_features(self._bank, inputs, self._embed, self.engine.ranks))
+        assert isinstance(inputs, ArrayInputs)
+        return Store(inputs.array, inputs.fingerprint).to(self.engine.device)
+
+    @cached_property
+    def own_weights(self) -> dict[str, Tensor] | None:
+        """The frozen backbone's state, unless its name is enough to get it again."""
+        changed = self._weights or self.options.weights or self.options.pretrain.epochs
+        published = not changed and hub.is_pretrained(self.name)
+        return None if published or not self.options.frozen else self.extractor.body.state_dict()
+
+    @cached_property
+    def _bank(self) -> Path:
+        return bank_folder(self.options, None if self.own_weights is None else (self.size, self.own_weights))
+
+    def _embed(self, inputs: Inputs) -> NDArray[np.float32]:
+        images = Store(inputs.read(self.stored_side, self.preprocessing.resample)).to(self.engine.device)
+        return extract(self._folded_extractor, images, self.image_views)
+
+    def prepare(self) -> tuple[Store, Augmenter, EncoderSpec]:
+        """The training store, its views, and the network that trains on it."""
+        if not self.on_features:
+            spec = self.backbone  # First, since a wrong name should not wait for the decoding.
+            return self.store(self.train), self.views, spec
+        store = self.store(self.train)
+        return store, self.views, feature_spec(store)

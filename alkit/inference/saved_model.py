@@ -1,0 +1,117 @@
+"""The model file of a run or project, and the classifier that it loads as."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from alkit.config.options import ModelOptions, Pretraining, updated
+from alkit.data.inputs import ArrayInputs, Inputs, from_array
+from alkit.errors import AlkitError, refuse_newer
+from alkit.features.pipeline import InputPipeline
+from alkit.io import tensor_files
+from alkit.learners import learner_class
+from alkit.models.network import EncoderSpec
+from alkit.models.predictor import Predictor
+from alkit.moved import old_names
+from alkit.training.context import TrainingContext
+from alkit.training.engines.eager import Engine
+
+FORMAT = 1
+
+
+class Trained(Protocol):
+    """What a model file needs of the loop's Controller."""
+
+    options: ModelOptions
+    pipeline: InputPipeline
+    context: TrainingContext
+
+
+def save_model(path: Path, controller: Trained, predictor: Predictor, classes: list[str]) -> None:
+    pipeline = controller.pipeline
+    content = {
+        "format": FORMAT,
+        "classes": classes,
+        "options": asdict(replace(controller.options, weights=None, pretrain=Pretraining())),
+        "shape": list(pipeline.train.shape),
+        "extractor": None if pipeline.train.are_features else pipeline.own_weights,
+        "blueprint": asdict(replace(controller.context.spec, weights=None)),
+        "predictor": {name: value.cpu() for name, value in predictor.state_dict().items()},
+    }
+    tensor_files.save(path, content)
+
+
+@old_names("frontend")
+class Classifier(nn.Module):
+    """A trained model with its backbone. Columns are `classes`, then 'outlier' if `outlier_class`."""
+
+    def __init__(self, content: dict[str, Any], device: torch.device) -> None:
+        super().__init__()
+        options = updated(ModelOptions(), content["options"])
+        self.classes: list[str] = content["classes"]
+        self.outlier_class = bool(options.outlier_class)
+        source = ArrayInputs(np.empty((0, *content["shape"]), np.uint8))
+        self.pipeline = InputPipeline(options, source, Engine(device), content["extractor"])
+        learner = learner_class(options.learner or "")(options)
+        self.predictor = learner.restore(content["predictor"], EncoderSpec(**content["blueprint"]))
+        self.extractor = self.pipeline.extractor if options.frozen and not source.are_features else nn.Identity()
+        self.to(device).eval()
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Behind `to`, `cuda` and `double`: `predict` follows the weights."""
+        super()._apply(fn, recurse)
+        self.pipeline.move_to(self._weight.device)
+        return self
+
+    @property
+    def _weight(self) -> Tensor:
+        return next(value for value in self.predictor.state_dict().values() if value.is_floating_point())
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """What `forward` takes: (channels, size, size) in [0, 1], or (D,)."""
+        source = self.pipeline.train
+        return source.shape if source.are_features else (source.shape[2], self.pipeline.size, self.pipeline.size)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The mean of the members' probabilities [n, C]."""
+        return self._probs(self.extractor(inputs))
+
+    def _probs(self, inputs: Tensor) -> Tensor:
+        return self.predictor(inputs)[0].softmax(-1).mean(1)
+
+    def predict(self, inputs: Inputs | NDArray[Any]) -> Tensor:
+        """Probabilities [N, C] for files, or for an array of images of any size, or of features."""
+        inputs = inputs if isinstance(inputs, Inputs) else from_array(inputs, "The input")
+        source = self.pipeline.train
+        if inputs.are_features != source.are_features or (source.are_features and inputs.shape != source.shape):
+            kind = f"feature vectors of length {source.shape[0]}" if source.are_features else "images"
+            raise AlkitError(f"This model was trained on {kind}, and can predict only on those.")
+        store, dtype = self.pipeline.store(inputs), self._weight.dtype
+        return self.pipeline.engine.map(
+            lambda batch: [self._probs(self.prepare(batch).to(dtype))], store, torch.arange(len(store))
+        )[0].cpu()
+
+    def prepare(self, batch: Tensor) -> Tensor:
+        """A store's batch as the predictor's input, with as many channels as it was trained on."""
+        batch = self.pipeline.views.plain(batch)
+        if batch.ndim == 4 and batch.shape[1] != self.input_shape[0]:
+            batch = batch.mean(1, keepdim=True).expand(-1, self.input_shape[0], -1, -1)
+        return batch
+
+
+def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifier:
+    """Load the model of a run folder, of a project, or in an exported file."""
+    path = Path(path).expanduser()
+    path = path / "model.pt" if path.is_dir() else path
+    content = tensor_files.load(path)
+    if not (isinstance(content, dict) and {"format", "predictor"} <= content.keys()):
+        raise AlkitError(f"{path} is not a model saved by alkit.")
+    refuse_newer(f"The model {path}", content["format"], FORMAT)
+    return Classifier(content, torch.device(device))

@@ -1,0 +1,1 @@
+from .experiment import Experiment as Experiment, Result as Result

@@ -1,0 +1,51 @@
+"""Filling in the model options that the user left open, and refusing those that cannot work together."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from alkit.config.options import ModelOptions
+from alkit.errors import AlkitError
+from alkit.learners import learner_class
+from alkit.models.backbones import NAMES
+from alkit.models.network import check_backbone
+from alkit.strategy import Strategy, need_outlier_class
+
+T = TypeVar("T")
+
+
+def resolve(model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool) -> ModelOptions:
+    """The options with no null left that the recipe or the data decide. `features`: the data has no images."""
+    recipe, on_features = strategy.recipe, features or model.frozen
+    learner = _given(model.learner, recipe.learner if on_features else "ensemble")
+    kind = learner_class(learner)
+    model = replace(
+        model,
+        learner=learner,
+        members=_given(model.members, recipe.members),
+        semi=_given(model.semi, recipe.semi),
+        outlier_class=_given(model.outlier_class, recipe.outlier_class or filter),
+        aux_loss=_given(model.aux_loss, recipe.aux_loss if kind.trains_aux_loss else "none"),
+        backbone=_given(model.backbone, None if features else "small_cnn"),
+        augment=replace(model.augment, flip=_given(model.augment.flip, flippable)),
+    )
+    if features and (model.backbone or model.weights or model.pretrain.epochs):
+        raise AlkitError("The data holds features, not images, so it takes no backbone, weights or pre-training.")
+    if kind.needs_features and not on_features:
+        raise AlkitError(f"The {learner} learner works on frozen features. Add --model.frozen true.")
+    if model.aux_loss != "none" and not kind.trains_aux_loss:
+        raise AlkitError(f"The {learner} learner cannot train model.aux_loss. Use --model.learner ensemble.")
+    if model.frozen and model.backbone in NAMES and not (model.weights or model.pretrain.epochs):
+        raise AlkitError(
+            f"A frozen {model.backbone} would keep its random weights. Name a pretrained --model.backbone, "
+            "or add --model.weights or --model.pretrain.epochs."
+        )
+    if model.backbone:
+        check_backbone(model.backbone)
+    if filter:
+        need_outlier_class("--filter", model)
+    strategy.check(model)
+    return model
+
+
+def _given(value: T | None, default: T) -> T:
+    return default if value is None else value

@@ -1,0 +1,146 @@
+"""The rounds of an experiment, each committed to the run folder as it ends."""
+
+import shutil
+import time
+from typing import Any
+
+from alkit.config.registry import short_name
+from alkit.data.split import save_split
+from alkit.inference.saved_model import save_model
+from alkit.io import console, tensor_files
+from alkit.io.files import atomic
+from alkit.loop.controller import Controller
+from alkit.loop.metrics import batch_similarity
+from alkit.loop.oracle import BenchmarkOracle
+from alkit.loop.setup import Setup
+from alkit.reporting.summary import round_line, summarise
+from alkit.runs import recovery
+from alkit.runs.artifacts import artifacts
+from alkit.runs.folder import Record
+
+
+class Run:
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.folder, self.pool = setup, setup.folder, setup.pool
+        self.strategy, self.engine, self.ranks = setup.strategy, setup.engine, setup.ranks
+
+    def finish(self) -> list[Record]:
+        """Play the rounds that the folder does not hold yet, and return all."""
+        setup = self.setup
+        self.engine.mixed_precision = self.ranks.first(self._mixed_precision)
+        setup.config["model"]["mixed_precision"] = self.engine.mixed_precision
+        self.records, state = self.ranks.first(self._open)
+        rounds = setup.config["rounds"] = max(setup.experiment.rounds, len(self.records) - 1)
+        # A last round picked nothing, so extending the run trains it again.
+        start = sum(record.answers is not None for record in self.records)
+        row_of = {image: row for row, image in enumerate(self.pool.ids)} if start else {}
+        for index, record in enumerate(self.records[:start], 1):
+            answers = record.answers or []
+            self.pool.add([row_of[image] for image, _ in answers], [setup.names.index(a) for _, a in answers], index)
+        if state is not None:
+            self.strategy.load_state_dict(state)
+
+        ended = start < len(self.records) and (start == rounds or not len(self.pool.unlabeled))
+        if start > rounds or (ended and self.ranks.first(self._has_model)):
+            console.say("This run is already complete.")
+        else:
+            console.say(
+                f"{'Resuming' if self.records else 'Running'} {short_name(self.strategy)} on {short_name(setup.data)}: "
+                f"{len(setup.names) - 1} classes, {len(self.pool.labeled):,} labels, a pool of "
+                f"{len(self.pool.unlabeled):,}, {setup.budget} picks a round."
+            )
+            self._play_from(start, rounds)
+        if not len(self.pool.unlabeled):
+            console.say(f"The pool is used up after round {len(self.records) - 1}.")
+        self.ranks.first(self._close)
+        return self.records
+
+    def _mixed_precision(self) -> bool:
+        """What the run began with, so that one learning curve has one precision whatever a preset says now."""
+        wanted = self.setup.experiment.model.mixed_precision
+        if not (self.folder.exists and (self.folder.records() or (self.folder.path / "scratch").exists())):
+            return wanted
+        began = bool(self.folder.info().get("mixed_precision"))
+        if began != wanted and self.engine.can_mix:
+            console.say(f"This run began with model.mixed_precision {str(began).lower()}, and keeps that.")
+        return began
+
+    def _open(self) -> tuple[list[Record], Any]:
+        """Check that the folder is new or this run's. Returns its rounds and the strategy's last state."""
+        setup, folder = self.setup, self.folder
+        benchmark, info = setup.benchmark, setup.info()
+        recovery.claim(folder, info, setup.later)
+        records, state = recovery.whole_rounds(folder)
+        save_split(folder.path / "split.json", benchmark.split, benchmark.train.ids, benchmark.classes)
+        folder.describe(info, setup.config | {"rounds": max(setup.experiment.rounds, len(records) - 1)})
+        return records, state
+
+    def _has_model(self) -> bool:
+        return tensor_files.load_if_whole(self.folder.path / "model.pt") is not None
+
+    def _play_from(self, start: int, rounds: int) -> None:
+        experiment = self.setup.experiment
+        classes = len(self.setup.benchmark.classes)
+        self.controller = Controller(
+            self.strategy, self.setup.pipeline, self.pool, classes, experiment.seed, experiment.filter
+        )
+        self.oracle = BenchmarkOracle(self.setup.benchmark, self.setup.pipeline)
+        with console.progress("rounds", rounds + 1, start) as advance:
+            for index in range(start, rounds + 1):
+                record = self._play(index, last=index == rounds or not len(self.pool.unlabeled))
+                console.say(round_line(record.metrics, rounds))
+                self.engine.log({name: value for name, value in record.metrics.items() if value is not None})
+                advance(1)
+                if record.answers is None:
+                    break
+
+    def _play(self, index: int, last: bool) -> Record:
+        began = time.perf_counter()
+        pool, folder, scratch = self.pool, self.folder, self.folder.path / "scratch" / str(index)
+        rows, is_inlier = pool.unlabeled, pool.targets < len(self.setup.benchmark.classes)
+        round, predictor = self.controller.train(index, scratch)
+        with round.context.timed("evaluate"):
+            scores = self.oracle.evaluate(predictor)
+        pseudo, weights = self.oracle.judge(predictor.pseudo_labels, rows)
+        metrics = {
+            "round": index,
+            "labeled": len(round.labeled),
+            "labeled_inliers": len(round.inliers),
+            **scores,
+            "inlier_rate": float(is_inlier[pool.since == index].double().mean()) if index else None,
+            **pseudo,
+        }
+        record, arrays = Record(metrics, weights=weights), {}
+        if not last:
+            picks = self.controller.choose(round, self.setup.budget)
+            targets = self.oracle.answer(rows[picks])
+            pool.add(rows[picks], targets, index + 1)
+            self.controller.reveal(index, round.pool.keys[picks], targets)
+            record.answers = [
+                (pool.ids[row], self.setup.names[t]) for row, t in zip(rows[picks].tolist(), targets.tolist())
+            ]
+            if len(picks) > 1:
+                metrics["batch_similarity"] = batch_similarity(round, picks)
+            metrics |= round.notes.values
+            arrays = artifacts(round, rows, picks, self.setup.benchmark.train.inputs, pool.ids)
+        metrics |= {f"seconds_{phase}": seconds for phase, seconds in round.context.seconds.items()}
+        metrics["seconds"] = time.perf_counter() - began
+        record.metrics = {name: float(f"{v:.6f}") if isinstance(v, float) else v for name, v in metrics.items()}
+        self.records[index:] = [record]
+
+        def commit() -> None:
+            if state := self.strategy.state_dict():
+                record.has_state = True
+                with atomic(folder.round_file(index, ".state.pt")) as file:
+                    file.write(tensor_files.dumps(state, short_name(self.strategy)))
+            save_model(folder.path / "model.pt", self.controller, predictor, self.setup.benchmark.classes)
+            folder.commit(index, record, arrays)
+            folder.write_tables(self.setup.initial, self.records)
+            shutil.rmtree(folder.path / "scratch", ignore_errors=True)
+
+        self.ranks.first(commit)
+        return record
+
+    def _close(self) -> None:
+        self.folder.write_tables(self.setup.initial, self.records)
+        summarise(self.folder, short_name(self.strategy), [record.metrics for record in self.records])

@@ -1,0 +1,1 @@
+from .folder import Record as Record, RunFolder as RunFolder

@@ -1,0 +1,113 @@
+"""The files of a run. A round commits by renaming its record into `rounds/`; the CSV files derive from those."""
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+
+from alkit.errors import AlkitError, refuse_newer
+from alkit.io.files import atomic, write_text
+from alkit.io.tables import write_csv
+from alkit.moved import old_names
+
+FORMAT = 1
+COLUMNS = ("round", "labeled", "labeled_inliers", "accuracy", "ensemble_accuracy", "inlier_rate")
+
+
+@dataclass
+class Record:
+    """One finished round."""
+
+    metrics: dict[str, Any]
+    answers: list[tuple[str, str]] | None = None
+    """The (id, label) of each pick. None after a last round, which picks nothing."""
+    weights: dict[str, list[int]] = field(default_factory=dict)
+    """Histograms of the weights of right and wrong pseudo-labels."""
+    has_state: bool = False
+    """Whether the strategy's state was saved beside this record."""
+
+
+@old_names("exhibits")
+class RunFolder:
+    """Reads and writes the files of one run."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+
+    @property
+    def exists(self) -> bool:
+        """Whether a run has begun here."""
+        return (self.path / "run.json").exists()
+
+    def info(self) -> dict[str, Any]:
+        """The format, library versions, classes, initial labels and the fingerprint of the data."""
+        path = self.path / "run.json"
+        if not self.exists:
+            raise AlkitError(f"{self.path} is not a run folder: it has no run.json.")
+        try:
+            info = json.loads(path.read_bytes())
+            found = int(info["format"])
+        except (ValueError, KeyError, TypeError):
+            raise AlkitError(f"{path} is damaged. Delete it and repeat the fit command; the rounds are kept.") from None
+        refuse_newer(f"The run {self.path}", found, FORMAT)
+        return info
+
+    def config(self) -> dict[str, Any]:
+        """The resolved options, as `--config` reads them."""
+        path = self.path / "config.yaml"
+        try:
+            config = yaml.safe_load(path.read_bytes())
+        except (yaml.YAMLError, FileNotFoundError):
+            config = None
+        if not (isinstance(config, dict) and {"strategy", "data", "model", "trainer", "seed"} <= config.keys()):
+            raise AlkitError(f"{path} is missing or damaged. Repeat the run's fit command to write it again.")
+        return config
+
+    def describe(self, info: dict[str, Any], config: dict[str, Any]) -> None:
+        """Write run.json and config.yaml."""
+        write_text(self.path / "run.json", json.dumps({"format": FORMAT, **info}))
+        write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def round_file(self, index: int, suffix: str) -> Path:
+        """The path of one of a round's files."""
+        return self.path / "rounds" / f"{index:03}{suffix}"
+
+    def records(self) -> list[Record]:
+        """The committed rounds, up to the first that is missing or damaged."""
+        records: list[Record] = []
+        while not records or records[-1].answers is not None:
+            try:
+                records.append(Record(**json.loads(self.round_file(len(records), ".json").read_bytes())))
+            except (FileNotFoundError, ValueError, TypeError):
+                break
+        return records
+
+    @old_names("exhibits")
+    def commit(self, index: int, record: Record, artifacts: dict[str, NDArray[Any]]) -> None:
+        """Make a round final."""
+        if artifacts:
+            with atomic(self.round_file(index, ".npz")) as file:
+                np.savez_compressed(file, allow_pickle=False, **artifacts)
+        write_text(self.round_file(index, ".json"), json.dumps(asdict(record)))
+
+    def artifacts(self, index: int) -> dict[str, NDArray[Any]]:
+        """What a round kept for the report; empty if its file is missing or damaged."""
+        try:
+            with np.load(self.round_file(index, ".npz")) as arrays:
+                return dict(arrays)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            return {}
+
+    def write_tables(self, initial: list[tuple[str, str]], records: list[Record]) -> None:
+        """Write labels.csv and metrics.csv."""
+        batches = [initial, *(record.answers or [] for record in records)]
+        labels = [(image, label, index) for index, batch in enumerate(batches) for image, label in batch]
+        write_csv(self.path / "labels.csv", ("id", "label", "round"), labels)
+        names = dict.fromkeys([*COLUMNS, *(name for record in records for name in record.metrics)])
+        header = sorted(names, key=lambda name: name.startswith("seconds"))
+        write_csv(self.path / "metrics.csv", header, ([r.metrics.get(name) for name in header] for r in records))

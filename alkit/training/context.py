@@ -1,0 +1,146 @@
+"""The means of a run to build, train and run networks. Learners and strategies reach it through a Round."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from alkit.config import seeds
+from alkit.config.options import ModelOptions, Pretraining, Schedule
+from alkit.data.augmenter import Augmenter
+from alkit.data.store import Store
+from alkit.errors import AlkitError
+from alkit.models import hub
+from alkit.models.network import EncoderSpec, Network, folded
+from alkit.models.predictor import EnsemblePredictor
+from alkit.moved import old_names
+from alkit.training.batch_plan import BatchPlan, Stream
+from alkit.training.contrastive import train_contrastive
+from alkit.training.engines.eager import Engine
+from alkit.training.objective import Objective
+from alkit.training.phase import Phase
+
+
+@old_names("blueprint", "blueprint_of")
+@dataclass
+class TrainingContext:
+    """The run's engine, store and backbone, as of one round."""
+
+    engine: Engine
+    store: Store
+    views: Augmenter
+    spec: EncoderSpec
+    options: ModelOptions
+    seed: int
+    index: int = 0
+    """The current round."""
+    scratch: Path | None = None
+    """Where this round's finished phases are kept until it commits."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    _trained: list[str] = field(default_factory=list)
+    _embeddings: dict[str, Tensor] = field(default_factory=dict)
+
+    def for_round(self, index: int, scratch: Path | None = None) -> "TrainingContext":
+        """A copy for another round."""
+        return replace(self, index=index, scratch=scratch, seconds={}, _trained=[])
+
+    @property
+    def on_features(self) -> bool:
+        """Whether the store holds feature vectors, not images."""
+        return self.store.content.ndim == 2
+
+    @property
+    def apart(self) -> bool:
+        """Whether each rank trains whole members."""
+        return self.options.parallel == "members"
+
+    @contextmanager
+    def timed(self, phase: str) -> Iterator[None]:
+        """Add a block's duration to the column seconds_<phase>."""
+        start = time.perf_counter()
+        yield
+        if self.engine.device.type == "cuda":
+            torch.cuda.synchronize()
+        self.seconds[phase] = self.seconds.get(phase, 0.0) + time.perf_counter() - start
+
+    def spec_of(self, backbone: str | None) -> EncoderSpec:
+        """How to build a backbone by name; None is the run's own."""
+        if backbone is None or self.on_features or backbone == self.spec.backbone:
+            return self.spec
+        wants = hub.preprocessing(backbone) if hub.is_pretrained(backbone) else hub.Preprocessing()
+        return replace(self.spec, backbone=backbone, weights=None, mean=list(wants.mean), std=list(wants.std))
+
+    def network(self, outputs: int, name: str, backbone: str | None = None) -> Network:
+        """A fresh network whose starting weights derive from the run's seed, the round and `name`."""
+        with seeds.seeded(self.seed, self.index, name, "weights"):
+            return Network(self.spec_of(backbone).build(), outputs)
+
+    def train(self, objectives: Sequence[Objective], streams: Sequence[Stream], schedule: Schedule, name: str) -> None:
+        """Train each objective, as a member with draws of its own. All ranks end with the same weights."""
+        stem = f"{len(self._trained)}-{name}"
+        self._trained.append(name)
+        phases = [
+            Phase(
+                objective,
+                self._plan(streams, schedule, name, member),
+                name,
+                {"round": self.index, "member": member},
+                # Phases on features take less time to repeat than to save.
+                result=self.scratch / f"{stem}-{member}.pt" if self.scratch and not self.on_features else None,
+            )
+            for member, objective in enumerate(objectives)
+        ]
+        self.engine.train(phases, self.apart)
+
+    def train_here(
+        self, objective: Objective, streams: Sequence[Stream], schedule: Schedule, name: str, store: Store
+    ) -> None:
+        """Train without a Trainer, the same on every rank: for models smaller than a Trainer's overhead."""
+        plan = replace(self._plan(streams, schedule, name, 0), store=store)
+        Engine(self.engine.device).fit(Phase(objective, plan, name, {"round": self.index}))
+
+    def _plan(self, streams: Sequence[Stream], schedule: Schedule, name: str, member: int) -> BatchPlan:
+        if not all(len(stream.rows) for stream in streams):
+            raise AlkitError(f"The phase '{name}' has no images to train on.")
+        seed = seeds.derive(self.seed, self.index, member, name)
+        return BatchPlan(list(streams), schedule, self.store, self.views, seed)
+
+    def run(self, function: Callable[[Tensor], Any], rows: Tensor) -> list[Tensor]:
+        """Apply a function to the plain images at some rows [N]; a tensor [N, ...] for each of its outputs."""
+        views = self.views.for_network if isinstance(function, Network | EnsemblePredictor) else self.views
+
+        def outputs(batch: Tensor) -> Sequence[Tensor]:
+            result = function(views.plain(batch))
+            return [result] if isinstance(result, Tensor) else result
+
+        return self.engine.map(outputs, self.store, rows)
+
+    def embeddings(self, settings: Pretraining, rotations: bool, draws: int) -> Tensor:
+        """Contrastive embeddings [N, turns, D] of the whole store, kept for the rest of the run."""
+        if self.on_features:
+            return self.store.content[:, None]
+        key = repr((settings, rotations, draws))
+        if key not in self._embeddings:
+            start = replace(self.spec, weights=None)
+            model = folded(
+                train_contrastive(self.engine, self.store, self.views, start, settings, rotations, self.apart)
+            )
+            draw = seeds.generator(self.seed, key, self.engine.ranks.rank, device=self.engine.device)
+            views = self.views.for_network.drawing_from(draw)
+
+            def embed(batch: Tensor) -> list[Tensor]:
+                if not draws:
+                    return [model(views.plain(batch))[:, None]]
+                means = [
+                    torch.stack([model(views.contrastive(batch, 0.54, 0.54, turn)) for _ in range(draws)]).mean(0)
+                    for turn in range(4 if rotations else 1)
+                ]
+                return [torch.stack(means, 1)]
+
+            [self._embeddings[key]] = self.engine.map(embed, self.store, torch.arange(len(self.store)), "embedding")
+        return self._embeddings[key]

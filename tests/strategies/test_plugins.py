@@ -1,0 +1,98 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import QUICK, REPOSITORY, TINY, rows
+
+from alkit import Schedule, Strategy
+from alkit.config import registry
+from alkit.strategies.mqnet import MQNet
+from alkit.strategies.similar import SIMILAR
+from alkit.testing import check_strategy
+
+BRIEF = {"mqnet": {"meta_epochs": 2}, "tbu": {"freematch": Schedule(8)}, "semi": {"freematch": Schedule(8)}}
+
+
+@pytest.mark.parametrize("name", sorted(registry.installed("strategies")))
+def test_built_ins_keep_the_contract(name):
+    check_strategy(registry.find("strategies", name)(**BRIEF.get(name, {})))
+
+
+@pytest.mark.parametrize(
+    "variant", [SIMILAR("logdetcmi"), SIMILAR(shifted=True, epsilon=0.1, max_rows=5), MQNet("conf", meta_epochs=2)]
+)
+def test_variants_keep_the_contract(variant):
+    check_strategy(variant)
+
+
+class Unseeded(Strategy):
+    def select(self, round, budget):
+        return torch.randperm(len(round.pool))[:budget]
+
+
+class OnlyInliers(Strategy):
+    def select(self, round, budget):
+        return (round.pool.probs.mean(0).argmax(1) < round.num_classes).nonzero()[:budget, 0]
+
+
+class Forgetful(Strategy):
+    shift = 0
+
+    def select(self, round, budget):
+        return torch.arange(len(round.pool)).roll(self.shift)[:budget]
+
+    def observe(self, answers):
+        self.shift += 1
+
+
+@pytest.mark.parametrize(
+    ("strategy", "message"),
+    [(Unseeded, "same seed"), (OnlyInliers, "predicted all-outlier"), (Forgetful, "after a resume")],
+)
+def test_the_check_names_the_broken_promise(strategy, message):
+    with pytest.raises(AssertionError, match=f"{strategy.__name__}.*{message}"):
+        check_strategy(strategy)
+
+
+@pytest.mark.parametrize(
+    ("picks", "fault"),
+    [("[0,0]", "repeated"), ("[0,60]", "out of range"), ("[0]", "shape"), ("[0.5,1.5]", "float"), ("null", "NoneType")],
+)
+def test_bad_picks_name_the_strategy(alkit, picks, fault):
+    printed = alkit(f"fit {TINY} --budget 2 --strategy helpers.Returns --strategy.picks {picks}", status=2)
+    assert "'Returns'" in printed and fault in printed
+
+
+def test_a_class_in_the_working_folder(alkit):
+    Path("my_last.py").write_text(
+        "import torch, alkit\n"
+        "class Last(alkit.Strategy):\n"
+        "    def __init__(self, skip: int = 0):\n"
+        "        self.skip = skip\n"
+        "    def select(self, round, budget):\n"
+        "        return len(round.pool) - 1 - self.skip - torch.arange(budget)\n"
+    )
+    alkit(f"fit {TINY} --strategy my_last.Last --strategy.skip 2 --out run")
+    assert "strategy.skip was 2, is 0" in alkit(f"fit {TINY} --strategy my_last.Last --out run", status=2)
+
+
+def test_the_example_package_installs_and_runs_beside_a_broken_plugin(alkit, monkeypatch, request):
+    shutil.copytree(REPOSITORY / "examples" / "plugin", "source")
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--no-index"]
+    subprocess.run([*install, "--target", "site", "./source"], check=True)
+    Path("site/broken-1.dist-info").mkdir()
+    Path("site/broken-1.dist-info/METADATA").write_text("Name: broken\nVersion: 1\n")
+    Path("site/broken-1.dist-info/entry_points.txt").write_text("[alkit.strategies]\nbroken = not_there:Broken\n")
+    monkeypatch.syspath_prepend(Path("site").resolve())
+    registry.installed.cache_clear()
+    request.addfinalizer(registry.installed.cache_clear)
+
+    printed = alkit("strategies")
+    assert "power_bald" in printed and "stripes" in printed and "BROKEN" in printed and "vr_filter" in printed
+    check_strategy("power_bald")
+    alkit(f"fit {QUICK} --strategy power_bald --data stripes --out run")
+    assert len(rows("run/metrics.csv")) == 3
+    assert "plugin 'broken' (not_there:Broken) failed to load" in alkit("fit --strategy broken", status=2)
