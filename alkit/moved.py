@@ -39,6 +39,7 @@ MOVED = {
     "models.predictor:Members": "models.predictor:EnsemblePredictor",
     "options": "config.options",
     "parsing": "config.parsing",
+    "parsing:user_error": "config.complaints:user_error",
     "presets": "config.presets",
     "registry": "config.registry",
     "reporting.report:report": "reporting.report:write_report",

@@ -45,6 +45,7 @@ class CIFAR10(OpenSetDataModule):
     )
     """Which corruptions to test on, each over all five severities."""
 
+    always_images = True
     _name: ClassVar[str] = "CIFAR10"
     _folder: ClassVar[str] = "cifar-10-batches-py"
     _files: ClassVar[tuple[str, ...]] = (

@@ -17,6 +17,7 @@ class Digits(OpenSetDataModule):
 
     default_inliers = (1, 3, 8, 9)
     default_budget = 15
+    always_images = True
     flippable = False
 
     def load(self) -> Source:

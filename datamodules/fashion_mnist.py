@@ -34,6 +34,7 @@ class FashionMNIST(OpenSetDataModule):
     """A folder with the four IDX files, gzipped or not. Default: download them into the cache."""
 
     default_inliers = (0, 2, 4, 6)
+    always_images = True
 
     def _paths(self) -> list[Path]:
         root = data_root(self.root, "fashion_mnist")

@@ -16,6 +16,8 @@ class Folder(OpenSetDataModule):
     root: str
     """The folder that holds the class folders, or train/ and test/."""
 
+    always_images = True
+
     def load(self) -> Source:
         root = existing(self.root, "data.root")
         split = (root / "train").is_dir()

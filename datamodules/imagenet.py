@@ -20,6 +20,7 @@ class ImageNet(OpenSetDataModule):
     root: str = "data/imagenet"
     """The folder that holds train/ and val/."""
 
+    always_images = True
     default_inliers = (
         *("n02085620", "n02086240", "n02086910", "n02087046", "n02089867", "n02089973", "n02090622"),
         *("n02091831", "n02093428", "n02099849", "n02100583", "n02104029", "n02105505", "n02106550"),

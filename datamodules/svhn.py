@@ -17,6 +17,7 @@ class SVHN(OpenSetDataModule):
     """A folder with train_32x32.mat and test_32x32.mat. Default: download them into the cache."""
 
     flippable = False
+    always_images = True
 
     def prepare_data(self) -> None:
         root = data_root(self.root, "svhn")

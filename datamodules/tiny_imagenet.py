@@ -18,6 +18,7 @@ class TinyImageNet(OpenSetDataModule):
     root: str | None = None
     """tiny-imagenet-200/, or the folder that holds it. Default: download it into the cache."""
 
+    always_images = True
     default_inliers = (
         *(29, 54, 114, 159, 171, 197, 94, 174, 192, 28, 1, 11, 5),
         *(24, 83, 128, 82, 108, 118, 98, 180, 62, 163, 111, 78),

@@ -1,6 +1,7 @@
 import os
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -13,9 +14,15 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("ALKIT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.chdir(tmp_path)
-    yield
+    with patch.dict(os.environ):  # A launch of ranks leaves its port and size there.
+        yield
     if torch := sys.modules.get("torch"):
         torch.use_deterministic_algorithms(False)  # A Trainer sets it for the whole process.
+        if torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
+            sys.modules["alkit.training.engines.launch"]._all_ranks.cache_clear()
+    if console := sys.modules.get("alkit.io.console"):
+        console._warned.clear()
 
 
 @pytest.fixture

@@ -74,7 +74,7 @@ def test_built_in_plugins_use_only_declared_names():
 def test_every_public_name_has_a_docstring():
     def own_doc(value):
         doc = value.__doc__ or ""
-        return doc and not doc.startswith(f"{getattr(value, '__name__', '')}(")  # A dataclass makes one up.
+        return doc and not doc.startswith(f"{getattr(value, '__name__', None)}(")  # A dataclass makes one up.
 
     missing = set()
     for module in map(import_module, PUBLIC):

@@ -56,13 +56,14 @@ def test_quick_commands(alkit, code, samples):
 def test_links_and_model_flags_exist(alkit, page):
     text = page.read_text(encoding="utf-8")
     assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
-    known = set(re.findall(r"--[\w.]+", alkit("fit --help")))
+    known = set(re.findall(r"--[\w.]+", alkit("fit --help-all")))
     assert set(re.findall(r"--(?:model|trainer)\.[\w.]*\w(?![\w.]*\*)", text)) <= known
 
 
 def test_every_option_has_help(alkit, monkeypatch):
     monkeypatch.setenv("COLUMNS", "10000")
     asked = [f"{name} --help" for commands in COMMANDS.values() for name in commands]
+    asked += ["fit --help-all"]
     asked += [
         f"fit --{flag}.help {name}"
         for flag, kind in [("strategy", "strategies"), ("data", "datamodules")]

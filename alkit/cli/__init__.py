@@ -27,6 +27,7 @@ COMMANDS = {
         "predict": "classify a folder of images",
         "export": "write the labels or the model",
     },
+    "The shell": {"completion": "print a script for tab completion"},
 }
 _REMEDIES = {
     errno.ENOSPC: "Free some space and repeat the command; what was committed is kept.",

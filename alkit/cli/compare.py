@@ -24,7 +24,7 @@ def _seeds(values: list[str]) -> list[int]:
     return list(dict.fromkeys(seeds))
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("alkit compare", description=__doc__, allow_abbrev=False)
     parser.add_argument(
         "--strategies", nargs="+", required=True, help="names; quote one with options: 'tbu --strategy.base badge'"
@@ -37,7 +37,11 @@ def run(args: list[str]) -> None:
         help="the folder for the runs and the report (default: runs/compare)",
     )
     parser.add_argument("--baseline", help="the strategy that the others are paired with (default: random)")
-    own, shared = parser.parse_known_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    own, shared = arguments().parse_known_args(args)
     if clash := {"--seed", "--strategy"} & {arg.partition("=")[0] for arg in shared}:
         raise AlkitError(f"alkit compare takes --strategies and --seeds, not {clash.pop()}.")
     from lightning.pytorch.utilities import rank_zero_only
@@ -48,7 +52,11 @@ def run(args: list[str]) -> None:
     experiments = {}  # All are parsed first, so that a typing error shows before hours of training.
     for seed in _seeds(own.seeds):
         for name, *options in _strategies(own.strategies):
-            words = [name, *(word.rpartition(".")[2] if word.startswith("--") else word for word in options), str(seed)]
+            words = [
+                Path(name).name,
+                *(word.rpartition(".")[2] if word.startswith("--") else word for word in options),
+                str(seed),
+            ]
             out = own.out / re.sub(r"[^\w.]+", "-", "-".join(words))
             chosen = [*shared, "--strategy", name, *options, "--seed", str(seed), "--out", str(out)]
             experiments[out] = ExperimentCLI("fit", __doc__, chosen).experiment

@@ -2,19 +2,29 @@
 
 from argparse import ArgumentError
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any
 
 import yaml
 from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
+from alkit.cli.printed_config import print_config
 from alkit.config import registry
+from alkit.config.complaints import user_error
 from alkit.config.options import ModelOptions
-from alkit.config.parsing import arranged, prepare_parsing, user_error
+from alkit.config.parsing import arranged, prepare_parsing
 from alkit.data.datamodule import OpenSetDataModule
 from alkit.loop.experiment import Experiment
 from alkit.strategy import Strategy
 from alkit.training.engines.trainers import OWNED, refuse_owned
+
+
+def run_options() -> dict[str, Any]:
+    """The flags beside those of the model and the plugins, with their types where those are plain."""
+    trainer = [f"trainer.{name}" for name in signature(Trainer).parameters if name not in OWNED]
+    plain = {"rounds": int, "budget": int, "seed": int, "filter": bool, "out": str}
+    return plain | dict.fromkeys(("strategy", "data", "config", *trainer))
 
 
 class ExperimentCLI(LightningCLI):
@@ -30,9 +40,10 @@ class ExperimentCLI(LightningCLI):
         prepare_parsing(registry.KINDS)
         refuse_owned(arg.partition("=")[0].removeprefix("--trainer.") for arg in args if arg.startswith("--trainer."))
         self.extra = extra
+        self.options = run_options()
         try:
             super().__init__(
-                args=arranged(args, {"strategy": "vr_filter", "data": "digits"}),
+                args=arranged(args, {"strategy": "vr_filter", "data": "digits"}, self.options),
                 run=False,
                 save_config_callback=None,
                 seed_everything_default=False,
@@ -45,7 +56,7 @@ class ExperimentCLI(LightningCLI):
                 },
             )
         except (ArgumentError, TypeError, ValueError) as error:
-            raise user_error(error, command) from error
+            raise user_error(error, command, self.options) from error
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         """--seed takes the place of --seed_everything."""
@@ -64,17 +75,19 @@ class ExperimentCLI(LightningCLI):
         parser.add_argument(
             "--strategy",
             type=Strategy,
-            help="A name from `alkit strategies`, or a class path. Default: vr_filter.",
+            help="A name from `alkit strategies`, a class path or a .py file. Default: vr_filter.",
         )
         parser.add_argument(
             "--data",
             type=OpenSetDataModule,
-            help="A name from `alkit strategies`, or a class path. Default: digits.",
+            help="A name from `alkit strategies`, a class path or a .py file. Default: digits.",
         )
         parser.add_class_arguments(ModelOptions, "model")
         parser.add_class_arguments(Trainer, "trainer", skip=set(OWNED), instantiate=False)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        if any(arg.startswith("--print_config") for arg in args):
+            print_config(parser, args)
         self.config = parser.parse_args(args)  # Lightning's own warns whenever sys.argv is not empty.
 
     def instantiate_classes(self) -> None:

@@ -1,5 +1,6 @@
 """Write the labels or the model of a project or run. A project's model is trained first if it is out of date."""
 
+import argparse
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from alkit.io import console
 from alkit.io.files import atomic
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = project_parser("export", __doc__, or_run=True)
     parser.add_argument("--labels", type=Path, help="a CSV file of the labels")
     parser.add_argument(
@@ -20,7 +21,11 @@ def run(args: list[str]) -> None:
     parser.add_argument("--folders", type=Path, help="a new folder that gets copies of the labeled images, by class")
     parser.add_argument("--onnx", type=Path, help="the model as ONNX, checked with onnxruntime")
     parser.add_argument("--weights", type=Path, help="the model as a file for alkit.load_model")
-    options = parser.parse_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    options = arguments().parse_args(args)
     outputs = [options.labels, options.history, options.folders, options.onnx, options.weights]
     if not any(outputs):
         raise AlkitError("Say what to export: --labels, --history, --folders, --onnx or --weights.")

@@ -1,19 +1,24 @@
 """Start a labeling project. By default it uses frozen facebook/dinov2-small features and inlier_herding."""
 
+import argparse
 from pathlib import Path
 
 from alkit.cli.project_arguments import FIT_OPTIONS, class_names, project_parser
 from alkit.io import console
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = project_parser("init", __doc__, epilog=FIT_OPTIONS)
     parser.add_argument("--images", type=Path, required=True, help="the folder of images; alkit never changes it")
     parser.add_argument("--labels", type=Path, help="first labels: a file as for `alkit teach`, or class folders")
     parser.add_argument(
         "--classes", type=class_names, default=[], help="the classes, as a,b,c (default: those in --labels)"
     )
-    own, options = parser.parse_known_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    own, options = arguments().parse_known_args(args)
     from alkit.labeling.project import Project
 
     status = Project.create(own.project, own.images, own.classes, own.labels, options).status()

@@ -1,5 +1,6 @@
 """Classify a folder of images. class and confidence are among the inlier classes, whatever outlier_probability is."""
 
+import argparse
 from pathlib import Path
 
 from alkit.cli.project_arguments import is_project, project_parser
@@ -7,13 +8,17 @@ from alkit.errors import AlkitError
 from alkit.io import console
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = project_parser("predict", __doc__, or_run=True)
     parser.add_argument("images", type=Path, help="the folder of images")
     parser.add_argument(
         "--output", type=Path, default=Path("predictions.csv"), help="the CSV file (default: predictions.csv)"
     )
-    options = parser.parse_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    options = arguments().parse_args(args)
     import torch
 
     from alkit.data.folders import usable_images

@@ -2,19 +2,26 @@
 
 from pathlib import Path
 
-from lightning.pytorch.cli import LightningArgumentParser
-from lightning.pytorch.utilities import rank_zero_only
+from alkit.cli.fit_help import shows_help, with_full_help
+from alkit.io import console
 
-from alkit.cli.experiment_cli import ExperimentCLI
-from alkit.io import console, tensor_files
-
-
-def _options(parser: LightningArgumentParser) -> None:
-    parser.add_argument("--output", type=str | None, help="Also write the weights here, for --model.weights.")
+_OUTPUT = "also write the weights here, for --model.weights"
 
 
 def run(args: list[str]) -> None:
-    cli = ExperimentCLI("pretrain", __doc__, args, _options)
+    if shows_help("pretrain", __doc__, args, f"\n  --output FILE               {_OUTPUT}\n"):
+        return
+    from lightning.pytorch.utilities import rank_zero_only
+
+    from alkit.cli.experiment_cli import ExperimentCLI
+    from alkit.io import tensor_files
+
+    cli = ExperimentCLI(
+        "pretrain",
+        __doc__,
+        with_full_help(args),
+        lambda parser: parser.add_argument("--output", type=str | None, help=_OUTPUT),
+    )
     weights = cli.experiment.pretrain()
     if output := cli.config.output:
         rank_zero_only(tensor_files.save)(Path(output), weights)

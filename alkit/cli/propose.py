@@ -13,13 +13,17 @@ from alkit.io.tables import write_csv
 from alkit.runs.folder import RunFolder
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "alkit propose", "alkit propose [RUN | FIT_OPTIONS] --output FILE", __doc__, allow_abbrev=False
     )
     parser.add_argument("--output", type=Path, required=True, help="the CSV file to write")
     parser.add_argument("--round", type=int, default=0, help="the round whose proxy proposes (default: 0)")
-    own, rest = parser.parse_known_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    own, rest = arguments().parse_known_args(args)
     if len(rest) == 1 and not rest[0].startswith("-"):
         folder = RunFolder(rest[0])
     else:

@@ -1,5 +1,6 @@
 """Train on the answers so far and write the next batch. While a batch is pending, write what is left of it."""
 
+import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,14 +12,18 @@ if TYPE_CHECKING:
     from alkit.labeling.project import Project
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = project_parser("query", __doc__)
     parser.add_argument("--budget", type=int, default=100, help="images in a new batch (default: 100)")
     parser.add_argument(
         "--output", type=Path, help="a .csv file, .json for Label Studio or .zip for CVAT (default: PROJECT/batch.csv)"
     )
     parser.add_argument("--new", action="store_true", help="start a new batch, and return what is pending to the pool")
-    options = parser.parse_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    options = arguments().parse_args(args)
     from alkit.io.tables import write_csv
     from alkit.labeling.formats.cvat import write_cvat
     from alkit.labeling.formats.label_studio import write_label_studio

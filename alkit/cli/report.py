@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("alkit report", description=__doc__)
     parser.add_argument(
         "runs",
@@ -17,7 +17,11 @@ def run(args: list[str]) -> None:
         "--output", "--out", type=Path, help="the folder to write to (default: the one given, or else ./report)"
     )
     parser.add_argument("--baseline", help="the strategy that the others are paired with (default: random)")
-    options = parser.parse_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    options = arguments().parse_args(args)
     from alkit.reporting.report import write_report
 
     write_report(

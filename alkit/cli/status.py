@@ -1,5 +1,6 @@
 """Show a project's counts, an accuracy estimate, and the labels that look wrong."""
 
+import argparse
 import json
 import sys
 from contextlib import redirect_stdout
@@ -10,11 +11,15 @@ from alkit.errors import listing
 from alkit.io import console
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = project_parser("status", __doc__)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--quick", action="store_true", help="counts only, without cross-validation")
-    options = parser.parse_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    options = arguments().parse_args(args)
     from alkit.labeling.project import Project
 
     with redirect_stdout(sys.stderr):  # Progress must not end up in the JSON.

@@ -2,17 +2,23 @@
 
 import argparse
 
-from alkit.config import registry
+from alkit.config.catalogue import summaries
 from alkit.config.presets import presets
+from alkit.config.registry import KINDS
+
+
+def arguments() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("alkit strategies", description=__doc__)
+    parser.add_argument("--check", action="store_true", help="import every plugin again, alkit's own too")
+    return parser
 
 
 def run(args: list[str]) -> None:
-    argparse.ArgumentParser("alkit strategies", description=__doc__).parse_args(args)
-    for kind, flag in zip(registry.KINDS, ("--strategy", "--data")):
+    options = arguments().parse_args(args)
+    for kind, flag in zip(KINDS, ("--strategy", "--data")):
         print(f"{kind.capitalize()} ({flag} NAME; options: alkit fit {flag}.help NAME)")
-        for name, plugin in sorted(registry.load_all(kind).items()):
-            about = f"BROKEN: {plugin}" if isinstance(plugin, Exception) else plugin.__doc__ or ""
-            print(f"  {name:<16}", about.strip().partition("\n")[0])
+        for name, about in summaries(kind, options.check).items():
+            print(f"  {name:<16}", about if isinstance(about, str) else f"BROKEN: {about}".partition("\n")[0])
         print()
     print("Presets (--config NAME)")
     for name, path in presets().items():

@@ -1,12 +1,13 @@
 """Import answers: a class, 'outlier' or 'skip' for each image. All of the file is taken, or none of it."""
 
+import argparse
 from pathlib import Path
 
 from alkit.cli.project_arguments import project_parser
 from alkit.io import console
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = project_parser("teach", __doc__)
     parser.add_argument(
         "file",
@@ -16,7 +17,11 @@ def run(args: list[str]) -> None:
     parser.add_argument(
         "--new-classes", action="store_true", help="add unknown labels as classes instead of refusing them"
     )
-    options = parser.parse_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    options = arguments().parse_args(args)
     from alkit.labeling.project import Project
 
     project = Project(options.project)

@@ -1,16 +1,21 @@
 """Add classes, point to a moved image folder, or change options. New images are found without this."""
 
+import argparse
 from pathlib import Path
 
 from alkit.cli.project_arguments import FIT_OPTIONS, class_names, project_parser
 from alkit.io import console
 
 
-def run(args: list[str]) -> None:
+def arguments() -> argparse.ArgumentParser:
     parser = project_parser("update", __doc__, epilog=FIT_OPTIONS)
     parser.add_argument("--images", type=Path, help="where the image folder is now")
     parser.add_argument("--classes", type=class_names, default=[], help="classes to add, as a,b,c")
-    own, options = parser.parse_known_args(args)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    own, options = arguments().parse_known_args(args)
     from alkit.labeling.project import Project
 
     project = Project(own.project)

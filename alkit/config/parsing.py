@@ -1,16 +1,19 @@
-"""Getting jsonargparse ready for alkit's command lines, and turning its complaints into ours."""
+"""Getting jsonargparse ready for alkit's command lines."""
 
 import inspect
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from jsonargparse import set_parsing_settings
 
 from alkit.config import registry
+from alkit.config.options import ModelOptions
+from alkit.config.plugin_files import names_file
 from alkit.config.presets import config_path
+from alkit.config.values import as_list, as_written, option_types, takes_names
 from alkit.errors import AlkitError
 from alkit.io.tables import read_text
 
@@ -25,37 +28,81 @@ def prepare_parsing(kinds: Iterable[registry.Kind]) -> None:
         registry.load_all(kind)  # jsonargparse finds short names among the classes that have been imported.
 
 
-def arranged(args: Sequence[str], defaults: dict[str, Any]) -> list[str]:
+def arranged(args: Sequence[str], defaults: dict[str, Any], options: dict[str, Any] | None = None) -> list[str]:
     """The arguments in the order in which they override: `defaults`, configs and presets, then flags.
 
     jsonargparse lets a later config override earlier flags, wants a class before its options, and carries
     options and even defaults over when the class changes. So it is only ever shown the class that wins.
+
+    Args:
+        args: The command line.
+        defaults: A config. It names the plugins that the command has.
+        options: Is given the type of each option of the model and of the chosen plugins, by flag.
     """
+    types = {} if options is None else options
+    configs, flags, bases, others = [_Config(dict(defaults))], {}, [], []
+    for flag, *values in _groups(args):
+        if flag in ("--config", "-c") and len(values) == 1:
+            configs.append(_read_config(values[0]))
+        elif flag[2:] in _PLUGINS.keys() & defaults.keys() and len(values) == 1:
+            flags[flag[2:]] = yaml.safe_load(values[0]) if values[0].startswith("{") else values[0]
+        elif re.fullmatch(r"--strategy(\.base)+", flag) and values:
+            types |= option_types(flag[2:], _class_of("strategies", values[0]))
+            bases.append([flag, _for_parser("strategies", values[0]), *values[1:]])
+        elif flag in ("--strategy.help", "--data.help") and values:
+            others.append([flag, _for_parser(_PLUGINS[flag[2:-5]], values[0])])
+        else:
+            others.append([flag, *values])
+    configs.append(_Config(flags))
+    types |= option_types("model", ModelOptions)
+    for key in _PLUGINS.keys() & defaults.keys():
+        types |= option_types(key, _settle_class(key, [config.values for config in configs if key in config.values]))
+    for config in configs:
+        _keep_names(config.values, config.as_text, types)
+    inline = (yaml.safe_dump(c.values, default_flow_style=True, width=sys.maxsize) for c in configs if c.values)
+    typed = (arg for flag, *rest in others for arg in (flag, *as_list(rest, types.get(_plain(flag[2:])))))
+    return [*(f"--config={config}" for config in inline), *(arg for base in sorted(bases) for arg in base), *typed]
+
+
+class _Config(NamedTuple):
+    values: dict[str, Any]
+    as_text: Any = None
+    """The same with every value as it is written in the file."""
+
+
+class _Name(str):
+    """Always written in quotes, since jsonargparse takes more for a number than PyYAML does, such as 1e3."""
+
+
+yaml.SafeDumper.add_representer(_Name, lambda dumper, name: dumper.represent_scalar("tag:yaml.org,2002:str", name, '"'))
+
+
+def _groups(args: Sequence[str]) -> list[list[str]]:
+    """Each flag with its values."""
     groups: list[list[str]] = []
     for arg in args:
         if arg.startswith("--") or arg in ("-c", "-h") or not groups:
             groups.append([arg] if arg.startswith("--print_config") else arg.split("=", 1))
         else:
             groups[-1].append(arg)
-    configs, flags, bases, options = [dict(defaults)], {}, [], []
-    for flag, *values in groups:
-        if flag in ("--config", "-c") and len(values) == 1:
-            configs.append(_read_config(values[0]))
-        elif flag[2:] in _PLUGINS.keys() & defaults.keys() and len(values) == 1:
-            flags[flag[2:]] = yaml.safe_load(values[0]) if values[0].startswith("{") else values[0]
-        elif re.fullmatch(r"--strategy(\.base)+", flag) and values:
-            _class_of("strategies", values[0])
-            bases.append([flag, *values])
-        else:
-            options += [flag, *values]
-    configs.append(flags)
-    for key in _PLUGINS.keys() & defaults.keys():
-        _settle_class(key, [config for config in configs if key in config])
-    inline = (yaml.safe_dump(config, default_flow_style=True, width=sys.maxsize) for config in configs if config)
-    return [*(f"--config={config}" for config in inline), *(arg for base in sorted(bases) for arg in base), *options]
+    return groups
 
 
-def _settle_class(key: str, configs: list[dict[str, Any]]) -> None:
+def _plain(flag: str) -> str:
+    return flag.replace(".init_args", "")
+
+
+def _keep_names(values: dict[str, Any], as_text: Any, types: dict[str, Any], prefix: str = "") -> None:
+    """In lists of names, undo YAML's reading of 01 as 1 and of no as false."""
+    for key, value in values.items() if isinstance(as_text, dict) else ():
+        flag, written = _plain(f"{prefix}{key}"), as_text.get(key, as_text if key == "init_args" else None)
+        if isinstance(value, dict):
+            _keep_names(value, written, types, f"{flag}.")
+        elif isinstance(value, list) and isinstance(written, list) and takes_names(types.get(flag)):
+            values[key] = [_Name(item) if isinstance(item, str) else item for item in as_written(written, types[flag])]
+
+
+def _settle_class(key: str, configs: list[dict[str, Any]]) -> type:
     """Give all configs the last class that is named. Options for another one stay if they mean the same to it."""
     kind = _PLUGINS[key]
     specs = [dict(c[key]) if isinstance(c[key], dict) else {"class_path": c[key]} for c in configs]
@@ -69,18 +116,34 @@ def _settle_class(key: str, configs: list[dict[str, Any]]) -> None:
             related = any(issubclass(c, registry.Configurable) and c.__module__ not in _NO_OPTIONS for c in shared)
             accepted = inspect.signature(final.__init__).parameters  # type: ignore[misc]
             arguments = {option: value for option, value in arguments.items() if related and option in accepted}
-        config[key] = {"class_path": name, "init_args": arguments}
+        config[key] = _without_files(kind, {"class_path": name, "init_args": arguments})
+    return final
 
 
-def _read_config(name: str) -> dict[str, Any]:
+def _without_files(kind: registry.Kind, spec: Any) -> Any:
+    if not isinstance(spec, dict):
+        return spec
+    return {k: _for_parser(kind, v) if k == "class_path" else _without_files(kind, v) for k, v in spec.items()}
+
+
+def _for_parser(kind: registry.Kind, name: str) -> str:
+    """jsonargparse cannot import from a file, so it gets the module that the file was loaded as."""
+    if not names_file(str(name)):
+        return name
+    found = _class_of(kind, name)
+    return f"{found.__module__}.{found.__qualname__}"
+
+
+def _read_config(name: str) -> _Config:
     path = config_path(name)
+    text = read_text(path)
     try:
-        content = yaml.safe_load(read_text(path)) or {}
+        content = yaml.safe_load(text) or {}
     except yaml.YAMLError as error:
         raise AlkitError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
         raise AlkitError(f"{path} must hold options, as `alkit fit --print_config` writes them.")
-    return content
+    return _Config(content, yaml.load(text, yaml.BaseLoader))
 
 
 def _class_of(kind: registry.Kind, name: Any) -> type:
@@ -89,13 +152,3 @@ def _class_of(kind: registry.Kind, name: Any) -> type:
     if not (isinstance(found, type) and issubclass(found, registry.Configurable)):
         raise AlkitError(f"'{name}' is not a subclass of alkit.Strategy or alkit.OpenSetDataModule.")
     return found
-
-
-def user_error(error: BaseException, command: str) -> AlkitError:
-    """Our own message if jsonargparse wrapped one, else its message."""
-    cause: BaseException | None = error
-    while cause is not None:
-        if isinstance(cause, AlkitError):
-            return AlkitError(str(cause))
-        cause = cause.__cause__ or cause.__context__
-    return AlkitError(f"{str(error).replace('.init_args', '')}\nSee `alkit {command} --help`.")

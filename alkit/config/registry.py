@@ -11,11 +11,13 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from alkit.config import plugin_files
 from alkit.errors import AlkitError, suggestion
 
 Kind = Literal["strategies", "datamodules"]
 KINDS: tuple[Kind, ...] = ("strategies", "datamodules")
 _SINGULAR = {"strategies": "strategy", "datamodules": "datamodule"}
+_BASES = {"strategies": "alkit.strategy.Strategy", "datamodules": "alkit.data.datamodule.OpenSetDataModule"}
 
 
 class Configurable:
@@ -34,8 +36,10 @@ def installed(kind: Kind) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=f"alkit.{kind}")}
 
 
-def import_path(path: str) -> Any:
-    """Import `module.Name`, from the working folder too."""
+def import_path(path: str, base: type = object) -> Any:
+    """Import `module.Name`, from the working folder too, or `file.py:Name`, or a file's one subclass of `base`."""
+    if plugin_files.names_file(path):
+        return plugin_files.load_class(path, base)
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # Last, so that a user's file never hides an installed package.
     module, _, name = path.replace(":", ".").rpartition(".")
@@ -67,8 +71,10 @@ def alias(kind: Kind, name: str) -> type:
 
 
 def find(kind: Kind, name: str) -> type:
-    """The class behind a short name or a class path."""
-    return import_path(name) if "." in name else alias(kind, name)
+    """The class behind a short name, a class path or a file."""
+    if "." not in name:
+        return alias(kind, name)
+    return import_path(name, import_path(_BASES[kind]) if plugin_files.names_file(name) else object)
 
 
 def load_all(kind: Kind) -> dict[str, type | AlkitError]:
@@ -88,11 +94,16 @@ def class_path(cls: type) -> str:
         for name, entry in installed(kind).items():
             if entry.attr == cls.__name__ and f"{cls.__module__}.".startswith(f"{entry.module}."):
                 return f"alkit.named.{kind}.{name}"
-    return f"{cls.__module__}.{cls.__qualname__}"
+    return plugin_files.file_of(cls) or f"{cls.__module__}.{cls.__qualname__}"
+
+
+def last_name(path: str) -> str:
+    """The class's own name in a class path."""
+    return path.replace(":", ".").rpartition(".")[2]
 
 
 def short_name(instance: object) -> str:
-    return class_path(type(instance)).rpartition(".")[2]
+    return last_name(class_path(type(instance)))
 
 
 def describe(value: Any) -> Any:

@@ -3,15 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from lightning import LightningDataModule
 from numpy.typing import NDArray
+from torch import Tensor
+from torch.utils.data import DataLoader
 
 from alkit.config.registry import Configurable
 from alkit.data.inputs import Inputs, Rows, from_array
+from alkit.data.loaders import LoaderOptions, Loaders
 from alkit.data.split import Split, class_ids, hold_out, load_split, make_split, rows_of
 from alkit.errors import AlkitError, at_least
 from alkit.io.tables import read_csv
@@ -66,9 +70,12 @@ class Benchmark:
 
 @dataclass(kw_only=True, eq=False)
 class OpenSetDataModule(Configurable, LightningDataModule, ABC):
-    """A data set split into a few labeled inliers, a pool with outliers, and a test set of inliers."""
+    """A data set split into a few labeled inliers, a pool with outliers, and a test set of inliers.
 
-    inliers: list[int | str] | Literal["all"] | None = None
+    Its loaders work with any Trainer and module. Inputs are float images [n, C, H, W] in [0, 1], or features [n, D].
+    """
+
+    inliers: list[str | int] | Literal["all"] | None = None
     """The classes of interest, by name or id, or all. Default: the data set's standard ones, else all."""
     outlier_ratio: float | None = None
     """The share of outliers in the pool, from 0 to below 1. Default: as in the data."""
@@ -89,6 +96,8 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
     default_budget: ClassVar[int] = 100
     flippable: ClassVar[bool] = True
     """Whether a mirror image keeps its class."""
+    always_images: ClassVar[bool] = False
+    """Set it if `load` never gives features, so that `--print_config` need not load the data to find out."""
 
     def __post_init__(self) -> None:
         LightningDataModule.__init__(self)
@@ -161,3 +170,41 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
         if not len(rows):
             raise AlkitError(f"{path} lists no image of the pool.")
         return rows
+
+    def configure_loaders(
+        self, batch_size: int = 32, seed: int = 0, image_size: int | None = None, num_workers: int = 0
+    ) -> Self:
+        """Set up the loaders, and start again from the initial labels. `seed` gives the split of `alkit fit --seed`."""
+        at_least(1, batch_size=batch_size, image_size=image_size)
+        self._loader_options = LoaderOptions(batch_size, seed, image_size, num_workers)
+        vars(self).pop("_loaders", None)
+        return self
+
+    @cached_property
+    def _loaders(self) -> Loaders:
+        options = vars(self).get("_loader_options", LoaderOptions())
+        self.prepare_data()
+        benchmark = self.benchmark(options.seed)
+        return Loaders(benchmark, self.queryable(benchmark), options)
+
+    @cached_property
+    def num_classes(self) -> int:
+        """The number of inlier classes. It is also the target of a labeled outlier."""
+        return len(self._loaders.classes)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        """Shuffled (inputs, targets) of the labeled images: the initial ones, and all that `reveal` has added."""
+        return self._loaders.train()
+
+    def test_dataloader(self) -> DataLoader[Any] | list[DataLoader[Any]]:
+        """(inputs, targets) of the test set's inliers. With shifted test sets, a list that begins with that loader."""
+        loaders = self._loaders.tests()
+        return loaders if loaders[1:] else loaders[0]
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        """The inputs of the pool, without their labels."""
+        return self._loaders.predict()
+
+    def reveal(self, positions: Sequence[int] | Tensor) -> Tensor:
+        """Label the pool images at some positions of `predict_dataloader`, and return their targets [n]."""
+        return self._loaders.reveal(positions)

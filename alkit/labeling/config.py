@@ -9,8 +9,9 @@ from typing import Any
 from jsonargparse import ArgumentParser
 
 from alkit.config import registry
+from alkit.config.complaints import user_error
 from alkit.config.options import ModelOptions
-from alkit.config.parsing import arranged, prepare_parsing, user_error
+from alkit.config.parsing import arranged, prepare_parsing
 from alkit.errors import AlkitError
 from alkit.loop.resolution import resolve
 from alkit.models import hub
@@ -42,10 +43,11 @@ def parse_config(args: Sequence[str], saved: dict[str, Any] | None = None, comma
     parser.add_argument("--filter", type=bool, default=False)
     parser.add_argument("--trainer", type=dict[str, Any], default={})
     parser.set_defaults({"model.backbone": DEFAULT_BACKBONE, "model.frozen": True})
+    options: dict[str, Any] = {"seed": int, "filter": bool}
     try:
-        made = parser.instantiate(parser.parse_args(arranged(args, saved or {"strategy": "inlier_herding"})))
+        made = parser.instantiate(parser.parse_args(arranged(args, saved or {"strategy": "inlier_herding"}, options)))
     except (ArgumentError, TypeError, ValueError) as error:
-        raise user_error(error, command) from error
+        raise user_error(error, command, options) from error
     return ProjectConfig(made.strategy, made.model, made.seed, made.filter, made.trainer)
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from alkit.config.options import Pretraining
-from alkit.config.registry import short_name
+from alkit.config.registry import describe, short_name
 from alkit.data.inputs import FileInputs, usual_side
 from alkit.errors import AlkitError
 from alkit.features.pipeline import InputPipeline
@@ -24,6 +24,7 @@ from alkit.labeling.database import OUTLIER, SKIP, Batch, Pick, connect
 from alkit.loop.controller import Controller
 from alkit.loop.pool import Pool
 from alkit.round import Round
+from alkit.runs.identity import flat_options
 from alkit.training.engines.lightning import LightningEngine
 
 _FOLDS = 5
@@ -52,7 +53,7 @@ class Learning:
         paths = [str(locate(image.path, root)) if image.path.startswith(".") else image.path for image in self.images]
         inputs = FileInputs(root, paths, usual_side(root, paths), [image.digest for image in self.images])
         model = self.config.resolved_model()
-        engine = LightningEngine.for_model({**self.config.trainer, "devices": 1}, model)
+        engine = self.engine = LightningEngine.for_model({**self.config.trainer, "devices": 1}, model)
         engine.write_to(database.parent)
         self.pool = self._pool(np.flatnonzero([image.label not in ("", SKIP) for image in self.images]))
         self.controller = Controller(
@@ -79,7 +80,8 @@ class Learning:
         if not self._classes_seen:
             raise AlkitError("No image has been given a class yet, so there is nothing to train on.")
         console.say(f"Training on {len(self.pool.labeled):,} labels.")
-        round, predictor = self.controller.train(self.index)
+        with self.engine.logging(flat_options(describe(self.config))):
+            round, predictor = self.controller.train(self.index)
         save_model(self.database.with_name("model.pt"), self.controller, predictor, self.classes)
         with connect(self.database, write=True) as db:
             db.set(trained_on=self.fingerprint)
@@ -95,6 +97,8 @@ class Learning:
         # No model can look for a class that has no example, so each such class's share goes to exploring.
         exploring = math.ceil(budget * (len(self.classes) - seen) / len(self.classes))
         chosen = self.controller.choose(round, budget - exploring)
+        if seen:
+            self.engine.warn_of_idle_options()
         chosen = torch.cat([chosen, self._cover(round, chosen, exploring)])
         images = [self.images[row] for row in rows[chosen].tolist()]
         picks = [Pick(image.id, image.path, "", None) for image in images]

@@ -13,7 +13,7 @@ LEARNERS: dict[str, type[Learner]] = {"ensemble": Ensemble, "heads": Heads, "ker
 
 
 def learner_class(name: str) -> type[Learner]:
-    found = import_path(name) if "." in name else LEARNERS.get(name)
+    found = import_path(name, Learner) if "." in name else LEARNERS.get(name)
     if not (isinstance(found, type) and issubclass(found, Learner)):
         raise AlkitError(f"Unknown learner '{name}'. {suggestion(name, LEARNERS)}")
     return found

@@ -47,7 +47,7 @@ class Ensemble(Learner):
     def _aux_loss(self, stage_dims: list[int]) -> AuxLoss | None:
         if self.options.aux_loss in (None, "none"):
             return None
-        found = import_path(self.options.aux_loss or "")
+        found = import_path(self.options.aux_loss or "", AuxLoss)
         if not (isinstance(found, type) and issubclass(found, AuxLoss)):
             raise AlkitError(f"model.aux_loss must be the class path of an AuxLoss, got {self.options.aux_loss}.")
         return found(stage_dims)

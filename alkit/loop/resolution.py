@@ -13,12 +13,12 @@ from alkit.strategy import Strategy, need_outlier_class
 T = TypeVar("T")
 
 
-def resolve(model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool) -> ModelOptions:
+def filled(model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool) -> ModelOptions:
     """The options with no null left that the recipe or the data decide. `features`: the data has no images."""
     recipe, on_features = strategy.recipe, features or model.frozen
     learner = _given(model.learner, recipe.learner if on_features else "ensemble")
     kind = learner_class(learner)
-    model = replace(
+    return replace(
         model,
         learner=learner,
         members=_given(model.members, recipe.members),
@@ -28,6 +28,13 @@ def resolve(model: ModelOptions, strategy: Strategy, *, filter: bool, features: 
         backbone=_given(model.backbone, None if features else "small_cnn"),
         augment=replace(model.augment, flip=_given(model.augment.flip, flippable)),
     )
+
+
+def resolve(model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool) -> ModelOptions:
+    """As `filled`, but it refuses options that cannot work together."""
+    model = filled(model, strategy, filter=filter, features=features, flippable=flippable)
+    learner, on_features = model.learner or "", features or model.frozen
+    kind = learner_class(learner)
     if features and (model.backbone or model.weights or model.pretrain.epochs):
         raise AlkitError("The data holds features, not images, so it takes no backbone, weights or pre-training.")
     if kind.needs_features and not on_features:

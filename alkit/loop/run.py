@@ -17,6 +17,7 @@ from alkit.reporting.summary import round_line, summarise
 from alkit.runs import recovery
 from alkit.runs.artifacts import artifacts
 from alkit.runs.folder import Record
+from alkit.runs.identity import flat_options
 
 
 class Run:
@@ -49,7 +50,8 @@ class Run:
                 f"{len(setup.names) - 1} classes, {len(self.pool.labeled):,} labels, a pool of "
                 f"{len(self.pool.unlabeled):,}, {setup.budget} picks a round."
             )
-            self._play_from(start, rounds)
+            with self.engine.logging(flat_options(setup.config)):
+                self._play_from(start, rounds)
         if not len(self.pool.unlabeled):
             console.say(f"The pool is used up after round {len(self.records) - 1}.")
         self.ranks.first(self._close)
@@ -93,6 +95,7 @@ class Run:
                 advance(1)
                 if record.answers is None:
                     break
+        self.engine.warn_of_idle_options()
 
     def _play(self, index: int, last: bool) -> Record:
         began = time.perf_counter()

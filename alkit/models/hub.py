@@ -12,6 +12,7 @@ from typing import Any
 from PIL import Image
 from torch import Tensor, nn
 
+from alkit.config.plugin_files import names_file
 from alkit.errors import AlkitError, import_extra
 from alkit.models.backbones import NAMES
 
@@ -28,7 +29,7 @@ class Preprocessing:
 
 
 def is_pretrained(name: str) -> bool:
-    if name in NAMES:
+    if name in NAMES or names_file(name):
         return False
     if "/" in name or Path(name).is_dir():
         return True

@@ -120,7 +120,7 @@ def check_backbone(name: str) -> None:
 def _own_module(name: str) -> type[nn.Module]:
     if "." not in name:
         raise AlkitError(f"Unknown backbone '{name}'. {suggestion(name, backbones.NAMES)}")
-    module = import_path(name)
+    module = import_path(name, nn.Module)
     # Nothing but a module is ever called, since the name may come from a saved model.
     if not (isinstance(module, type) and issubclass(module, nn.Module)):
         raise AlkitError(f"The backbone '{name}' is not a torch.nn.Module class.")

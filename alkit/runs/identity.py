@@ -100,18 +100,22 @@ def identity(config: dict[str, Any], prefix: str = "", later: dict[str, Any] | N
     return {flag: value for flag, value in _flat(config, prefix).items() if value != (later or {}).get(flag, MISSING)}
 
 
-def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat_options(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A config's options under the names of their flags."""
     flat: dict[str, Any] = {}
     for name, value in config.items():
         key = prefix.rstrip(".") if name in ("init_args", "class_path") else prefix + name
-        if key in _FREE:
-            continue
-        if isinstance(value, dict):
-            flat |= _flat(value, f"{key}.")
-        else:
-            # Python callers write 0 where the command line gives 0.0.
-            flat[key] = int(value) if isinstance(value, float) and value.is_integer() else value
+        flat |= flat_options(value, f"{key}.") if isinstance(value, dict) else {key: value}
     return flat
+
+
+def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Those that count. Python callers write 0 where the command line gives 0.0."""
+    return {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
+        for key, value in flat_options(config, prefix).items()
+        if not any(f"{key}.".startswith(f"{free}.") for free in _FREE)
+    }
 
 
 def differences(old: dict[str, Any], new: dict[str, Any], later: dict[str, Any] | None = None) -> list[str]:

@@ -53,6 +53,8 @@ class ContrastiveLoss(nn.Module):
 class Contrastive(Objective):
     """SimCLR; with `rotations` CSI, where each quarter turn is another image and a head names the turn."""
 
+    needs_whole_schedule = True  # The cache hands the result to other runs as that of all its epochs.
+
     def __init__(self, encoder: Encoder, settings: Pretraining, rotations: bool, gather: bool = False) -> None:
         # lightly is slow to import, and most runs do not need it.
         from lightly.models.modules import SimCLRProjectionHead

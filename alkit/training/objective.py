@@ -1,5 +1,6 @@
 """What a phase of training minimises. An objective knows no device, rank or loader."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -46,6 +47,12 @@ class Step:
     world: int = 1
     clock: Tensor | None = None
     """Holds the progress while a step is replayed."""
+    span: int = 1
+    """For `after_step`: how many batches, up to this one, the optimiser's step took its gradient from."""
+
+    def reaches(self, share: float) -> bool:
+        """For `after_step`: whether this is the step that completes a share of the phase. Exactly one does."""
+        return 0 <= self.index + 1 - math.ceil(share * self.total) < self.span
 
     def mean_over_ranks(self, values: Tensor) -> Tensor:
         """For statistics of the global batch. No gradient flows through it."""
@@ -72,6 +79,9 @@ class Objective(nn.Module, ABC):
 
     Keep all state in parameters and buffers: a resumed run restores a finished phase from them.
     """
+
+    needs_whole_schedule: ClassVar[bool] = False
+    """Whether a part of the phase is of no use, so that a callback such as EarlyStopping must not end it."""
 
     @abstractmethod
     def loss(self, step: Step) -> Tensor:
@@ -133,5 +143,5 @@ class Classification(Objective):
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """The mean of values [n] where the mask is true, or 0. Unlike indexing, it does not make the host wait for a GPU."""
+    """The mean of values [n] where the mask is true, or 0. Unlike indexing, it makes no GPU's host wait."""
     return (values * mask).sum() / mask.sum().clamp_min(1)

@@ -1,6 +1,7 @@
 """One member's share of one stage of training, and the files that let it outlive a kill."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,17 @@ class Phase:
     def title(self) -> str:
         return ", ".join([self.name, *(f"{tag} {value}" for tag, value in self.tags.items())])
 
+    @property
+    def file_name(self) -> str:
+        """Such as round2-supervised-member0, for its checkpoints and profiles."""
+        tags = [f"{tag}{value}" for tag, value in self.tags.items()]
+        return re.sub(r"[^\w-]+", "-", "-".join([*tags[:1], self.name, *tags[1:]]))
+
     def rate(self, step: Step) -> float:
-        return learning_rate(self.plan.schedule, step.index, step.total, len(self.plan.sizes))
+        return self.rate_at(step.index)
+
+    def rate_at(self, index: int) -> float:
+        return learning_rate(self.plan.schedule, index, self.plan.total, len(self.plan.sizes))
 
     def set_rate(self, optimizer: torch.optim.Optimizer, step: Step) -> None:
         set_rate(optimizer, self.rate(step))
@@ -44,7 +54,10 @@ class Phase:
 
     def metrics(self, loss: float) -> dict[str, float]:
         """What loggers get after an epoch."""
-        return {"loss": loss, f"loss/{self.name}": loss} | {tag: float(value) for tag, value in self.tags.items()}
+        return self.tagged({"loss": loss, f"loss/{self.name}": loss})
+
+    def tagged(self, metrics: dict[str, float]) -> dict[str, float]:
+        return metrics | {tag: float(value) for tag, value in self.tags.items()}
 
     def check(self, loss: float, epoch: int) -> None:
         if not math.isfinite(loss):

@@ -33,7 +33,7 @@ class Stepper:
     ) -> None:
         self.phase, self.optimizer, self.settings = phase, optimizer, settings or StepSettings()
         self.parameters = optimizer.param_groups[0]["params"]
-        self.loss_sum = torch.zeros((), device=device)
+        self.loss, self.loss_sum = torch.zeros((), device=device), torch.zeros((), device=device)
 
     def take(self, step: Step, replay: Callable[[Step], None] | None = None) -> None:
         """`replay` stands in for `update`."""
@@ -53,7 +53,7 @@ class Stepper:
             clip = torch.nn.utils.clip_grad_value_ if settings.clip_by_value else torch.nn.utils.clip_grad_norm_
             clip(self.parameters, settings.clip)
         self.optimizer.step()
-        self.loss_sum += loss.detach().float()
+        self.loss_sum += self.loss.copy_(loss.detach())
 
     def _autocast(self) -> AbstractContextManager[object]:
         if self.settings.autocast is None:

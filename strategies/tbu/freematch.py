@@ -1,6 +1,5 @@
 """FreeMatch (Wang et al., ICLR 2023), with TBU's five checks for high aleatoric uncertainty."""
 
-import math
 from copy import deepcopy
 
 import torch
@@ -60,6 +59,7 @@ def _shares(numerator: Tensor, denominator: Tensor) -> Tensor:
 class FreeMatch(Objective):
     ambiguous: Tensor
     """The pool images that have stayed below their threshold at every check so far."""
+    needs_whole_schedule = True  # Before the first check, every image counts as ambiguous.
 
     def __init__(self, round: Round, network: Network, momentum: float | None) -> None:
         super().__init__()
@@ -89,7 +89,7 @@ class FreeMatch(Objective):
             [value for value in (*network.parameters(), *network.buffers()) if value.is_floating_point()]
             for network in (self.average, self.network)
         )
-        torch._foreach_lerp_(averaged, current, 1 - self._momentum(step))
-        if step.index + 1 in {math.ceil(share * step.total) for share in CHECKS}:
+        torch._foreach_lerp_(averaged, current, 1 - self._momentum(step) ** step.span)
+        if any(step.reaches(share) for share in CHECKS):
             logits, _ = self.round.run(self.average, self.round.pool)
             self.ambiguous &= ~self.thresholds.passes(logits.softmax(1))

@@ -111,9 +111,9 @@ def test_inlier_herding_wants_doubtful_inliers_of_different_kinds():
 def test_neighbours_exact_and_approximate(monkeypatch):
     points = F.normalize(clustered(4000, dim=16, clusters=40))
     expected = (points @ points.T).fill_diagonal_(-2).topk(5).indices
-    assert (neighbours.neighbours(points, 5, generator()) == expected).float().mean() > 0.999
+    assert (neighbours.nearest_neighbours(points, 5, generator()) == expected).float().mean() > 0.999
     monkeypatch.setattr(neighbours, "EXACT_UP_TO", 100)
-    assert (neighbours.neighbours(points, 5, generator()) == expected).float().mean() > 0.98
+    assert (neighbours.nearest_neighbours(points, 5, generator()) == expected).float().mean() > 0.98
 
 
 def test_rank_in_group():

@@ -233,8 +233,8 @@ def test_loggers_and_callbacks_get_what_they_get_eagerly(lanes, callbacks):
     for replay in (True, False):
         Path("diary.txt").write_text("")
         logger = CSVLogger(f"replay-{replay}")
-        trained(phases(3), replay, logger=logger, callbacks=callbacks)
-        logged = [[float(row[name]) for name in sorted(row)] for row in rows(f"{logger.log_dir}/metrics.csv")]
+        trained(phases(3), replay, logger=logger, callbacks=callbacks, log_every_n_steps=3)
+        logged = [[float(row[name] or -1) for name in sorted(row)] for row in rows(f"{logger.log_dir}/metrics.csv")]
         seen.append([logged, [list(map(float, line.split())) for line in Path("diary.txt").read_text().splitlines()]])
     torch.testing.assert_close(*seen, atol=1e-4, rtol=1e-4)
     assert lanes.replays == (18 if callbacks else 45) and len(seen[0][0]) == (6 if callbacks else 15)

@@ -18,15 +18,24 @@ from alkit.data.store import Store
 from alkit.errors import AlkitError
 from alkit.io import console
 from alkit.kernels.tuning import Tuning
+from alkit.training.engines.callbacks import phases_watched
 from alkit.training.engines.eager import Engine
 from alkit.training.engines.launch import as_list, launch, off_mps
+from alkit.training.engines.loggers import kept_open
 from alkit.training.engines.module import PhaseModule
 from alkit.training.engines.replay.eligibility import why_not_replay
 from alkit.training.engines.replay.lane import LANES
 from alkit.training.engines.replay.lineup import give_up, line_up
 from alkit.training.engines.replay.member import NotReplayable, Replay, worth_replaying
 from alkit.training.engines.replay.module import ReplayModule
-from alkit.training.engines.trainers import OWNED, hush_lightning, make_trainer, refuse_owned  # noqa: F401
+from alkit.training.engines.trainers import (  # noqa: F401
+    OWNED,
+    check_options,
+    hush_lightning,
+    make_trainer,
+    profiler_of,
+    refuse_owned,
+)
 from alkit.training.phase import Phase
 from alkit.training.step import StepSettings
 
@@ -34,6 +43,11 @@ _AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 # In images of 32 px. On an H200 these are about 4 and 9 s of a phase that comes again in every round, against
 # about 11 s once for cuDNN's trials and 30 s for compiling.
 BENCHMARK_FROM, COMPILE_FROM = 200_000, 500_000
+# Trainer options that act on training alone, with the value that means "off".
+_NEED_A_PHASE: dict[str, object] = {
+    **dict.fromkeys(("callbacks", "profiler", "gradient_clip_val", "enable_checkpointing", "detect_anomaly")),
+    "accumulate_grad_batches": 1,
+}
 
 
 class LightningEngine(Engine):
@@ -60,10 +74,12 @@ class LightningEngine(Engine):
         hush_lightning()
         refuse_owned(options)
         options = {name: value for name, value in options.items() if value is not None}
+        check_options(options)
         self.options = off_mps(options) if float64 else options
         self.compile, self.tf32, self.replay, self.mixed_precision = compile, tf32, replay, mixed_precision
         self.steps = 0
         self._said: set[str] = set()
+        self._phases: set[str] = set()
         logger = self.options.pop("logger", False)
         self._default_logger = logger is True
         self.loggers: list[Logger] = (
@@ -71,7 +87,7 @@ class LightningEngine(Engine):
         )
         try:
             super().__init__(*launch(self.options))
-            self._probe = make_trainer(self.options, self.loggers, self.device, 1, distributed=False)
+            self._probe = make_trainer(self.options, self.loggers, self.device)
         except (MisconfigurationException, TypeError, ValueError) as error:
             raise AlkitError(f"The --trainer options do not work here: {error}") from error
         if self._probe.precision not in ("32-true", *_AUTOCAST):
@@ -103,6 +119,34 @@ class LightningEngine(Engine):
         self.options.setdefault("default_root_dir", str(folder))
         if self._default_logger:
             self.loggers = [CSVLogger(folder, "logs")]
+
+    @contextmanager
+    def logging(self, hyperparameters: dict[str, Any]) -> Iterator[None]:
+        """All training within is one run to the loggers."""
+        for logger in self.loggers:
+            logger.log_hyperparams(hyperparameters)
+        status = "failed"
+        try:
+            yield
+            status = "success"
+        finally:
+            for logger in self.loggers:
+                logger.finalize(status)
+
+    def warn_of_idle_options(self) -> None:
+        """After a round: say which Trainer options found nothing to act on."""
+        idle = [name for name, unset in _NEED_A_PHASE.items() if (self.options.get(name) or unset) != unset]
+        if idle and not self._phases:
+            console.warn_once(
+                f"No network has trained, so trainer.{', trainer.'.join(idle)} had no effect. The heads and kernel "
+                "learners need no Trainer; --model.learner ensemble uses one."
+            )
+        elif unknown := phases_watched(as_list(self.options.get("callbacks"))) - self._phases:
+            console.warn_once(f"A callback monitors loss/{min(unknown)}, but the phases were {sorted(self._phases)}.")
+
+    def train(self, phases: Sequence[Phase], apart: bool = False) -> None:
+        self._phases |= {phase.name for phase in phases}
+        super().train(phases, apart)
 
     def fit(self, phase: Phase) -> None:
         self.fit_all([phase])
@@ -151,38 +195,42 @@ class LightningEngine(Engine):
         finally:
             for replay in replays:
                 replay.close()
-        self._finish(replays, module.losses)
+        self._finish(replays, module.later_rows)
         return len(replays)
 
-    def _finish(self, replays: list[Replay], losses: list[list[float]]) -> None:
+    def _finish(self, replays: list[Replay], later_rows: list[tuple[int, dict[str, float]]]) -> None:
         for replay in replays:
             replay.phase.save_result()
             if replay.stopped:
                 self._say(f"{replay.phase.name}: trained without replay from where {replay.stopped}.")
-        # Loggers get the further members' epochs as if those had trained in turn.
-        for replay, member in zip(replays[1:], losses[1:]):
-            for loss in member:
-                self.steps += len(replay.phase.plan.sizes)
-                for logger in self.loggers:
-                    logger.log_metrics(replay.phase.metrics(loss), self.steps)
+        self.steps += sum(replay.phase.plan.total for replay in replays[1:])
         for logger in self.loggers:
+            for step, metrics in sorted(later_rows, key=lambda row: row[0]):
+                logger.log_metrics(metrics, step)
             logger.save()
 
     def _fit(self, module: PhaseModule, phases: list[Phase]) -> None:
-        plan = module.phase.plan
+        phase, plan = module.phase, module.phase.plan
         if module.first_epoch < plan.epochs:
-            trainer = self._trainer(plan.epochs - module.first_epoch, distributed=plan.world > 1)
-            title = phases[0].title + (f" to {phases[-1].tags.get('member')}" if phases[1:] else "")
+            trainer = self._trainer(phase, plan.epochs - module.first_epoch)
+            title = phase.title + (f" to {phases[-1].tags.get('member')}" if phases[1:] else "")
             done, total = (len(phases) * epochs * len(plan.sizes) for epochs in (module.first_epoch, plan.epochs))
-            with self._matmul(), console.progress(title, total, done) as module.advance:
-                trainer.fit(module)
+            with self._matmul(), kept_open(self.loggers), console.progress(title, total, done) as module.advance:
+                try:
+                    trainer.fit(module)
+                except MisconfigurationException as error:
+                    raise AlkitError(f"The --trainer options do not work here: {error}") from error
             self.steps += trainer.global_step
+            if trainer.should_stop and phase.objective.needs_whole_schedule:
+                self._say(f"{phase.name}: a callback asked to stop early, but this phase needs its whole schedule.")
+            if profiler := profiler_of(trainer):
+                self._say(f"The profiler writes a report for each phase to {profiler.dirpath}.")
         module.objective.zero_grad()
         module.objective.to(self.device)
 
-    def _trainer(self, epochs: int, distributed: bool) -> Trainer:
+    def _trainer(self, phase: Phase, epochs: int) -> Trainer:
         mixed = {"precision": "bf16-mixed"} if self.mixed_precision and self.can_mix else {}
-        return make_trainer(self.options | mixed, self.loggers, self.device, epochs, distributed)
+        return make_trainer(self.options | mixed, self.loggers, self.device, phase, epochs)
 
     def _say(self, message: str) -> None:
         if message not in self._said:

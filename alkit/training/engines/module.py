@@ -1,9 +1,11 @@
 """The LightningModule of eager training. Every phase is this module around another objective."""
 
+import math
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,9 +13,11 @@ from lightning import LightningModule
 from torch import Tensor
 from torchmetrics import MeanMetric
 
+from alkit.io import console
 from alkit.kernels.tuning import Tuning
+from alkit.training.engines.callbacks import check_monitors
 from alkit.training.objective import Step
-from alkit.training.optimizers import load_moments, make_optimizer
+from alkit.training.optimizers import load_moments, make_optimizer, set_rate
 from alkit.training.phase import Phase
 
 
@@ -28,6 +32,8 @@ class PhaseModule(LightningModule):
         # Looking for NaN at each update would make the host wait for the device.
         self.mean_loss = MeanMetric(nan_strategy="disable", sync_on_compute=phase.plan.world > 1)
         self.first_epoch, self._moments = self._resume()
+        self._rate: float | None = None
+        self._steps_taken = self._span = 0
 
     def _resume(self) -> tuple[int, dict[str, Any] | None]:
         return self.phase.resume()
@@ -40,7 +46,19 @@ class PhaseModule(LightningModule):
         return _Steps(self)
 
     def transfer_batch_to_device(self, batch: Step, device: torch.device, dataloader_idx: int) -> Step:
+        self._set_rate(batch.index)  # The last hook before the callbacks', which may log the rate.
         return batch
+
+    def _set_rate(self, index: int) -> None:
+        if self._rate is not None and not math.isclose(self.optimizer.param_groups[0]["lr"], self._rate, rel_tol=1e-6):
+            console.warn_once("A callback set the learning rate, but the schedule overrules it. See --model.train.*.")
+        self._rate = self.phase.rate_at(index)
+        set_rate(self.optimizer, self._rate)
+
+    def _set_epochs_rate(self, epoch: int) -> None:
+        """Ahead of an epoch, since the callbacks begin it before this module does."""
+        if epoch < self.phase.plan.epochs:
+            self._set_rate(epoch * len(self.phase.plan.sizes))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # A fused optimiser unscales 16-bit gradients itself, too late for Lightning to clip them.
@@ -48,7 +66,12 @@ class PhaseModule(LightningModule):
         self.optimizer = make_optimizer(self.objective, self.phase.plan.schedule, fused)
         if self._moments:
             load_moments(self.optimizer, self._moments)
+        self._set_epochs_rate(self.first_epoch)
         return self.optimizer
+
+    def on_fit_start(self) -> None:
+        # Each Trainer counts from zero, and loggers get one count for the whole run. Callbacks log at this one.
+        self.trainer.fit_loop.epoch_loop._batches_that_stepped = self.first_step
 
     def on_train_start(self) -> None:
         # Lightning's handlers exit with status 0, or hang the other ranks. Dying at once loses nothing.
@@ -69,7 +92,7 @@ class PhaseModule(LightningModule):
             torch.cuda.manual_seed(seed)
 
     def training_step(self, step: Step) -> Tensor:
-        self.phase.set_rate(self.optimizer, step)
+        self._set_rate(step.index)
         self._full_batch = self.phase.plan.is_full(step)
         with self.tuning.applied(self._full_batch):
             loss = self.objective.loss(step)
@@ -81,20 +104,34 @@ class PhaseModule(LightningModule):
             super().backward(loss, *args, **kwargs)
 
     def on_train_batch_end(self, outputs: Any, batch: Step, batch_idx: int) -> None:
-        self.objective.after_step(batch)
         self.advance(1)
+        self._span += 1
+        if self.global_step > self._steps_taken:  # While gradients accumulate, the optimiser waits.
+            self.objective.after_step(replace(batch, span=self._span))
+            self._steps_taken, self._span = self.global_step, 0
+            if self._logs(step := self.first_step + self.global_step):
+                loss = float(outputs["loss"]) * self.trainer.accumulate_grad_batches
+                self._log(self.phase.tagged({"loss_step": loss}), step)
+
+    def _logs(self, step: int) -> bool:
+        return bool(self.trainer.loggers) and step % self.trainer.log_every_n_steps == 0  # type: ignore[attr-defined]
+
+    def _log(self, metrics: dict[str, float], step: int) -> None:
+        for logger in self.trainer.loggers:
+            logger.log_metrics(metrics, step)
 
     def on_train_epoch_end(self) -> None:
         loss = float(self.mean_loss.compute())
         self.mean_loss.reset()
         self.phase.check(loss, self.epoch)
-        self._log_epoch(loss)
         self.phase.save_epoch(self.epoch, self.optimizer)
+        self._log_epoch(loss)
+        self._set_epochs_rate(self.epoch + 1)
 
     def _log_epoch(self, loss: float) -> None:
         if self.trainer.loggers or self.trainer.callbacks:  # type: ignore[attr-defined]
-            # Each Trainer counts steps from zero; loggers get one count for the whole run.
             self.log_dict(self.phase.metrics(loss) | {"step": float(self.first_step + self.global_step)})
+            check_monitors(self.trainer)
 
 
 class _Steps:

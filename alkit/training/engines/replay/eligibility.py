@@ -7,6 +7,8 @@ from lightning.pytorch.callbacks import GradientAccumulationScheduler, LearningR
 from lightning.pytorch.plugins import MixedPrecision, Precision
 from lightning.pytorch.profilers import PassThroughProfiler
 
+from alkit.training.engines.callbacks import overrides
+
 _BATCH_HOOKS = (
     *("on_train_batch_start", "on_train_batch_end", "on_before_backward", "on_after_backward"),
     *("on_before_optimizer_step", "on_before_zero_grad"),
@@ -36,5 +38,4 @@ def _works_per_batch(callback: Callback) -> bool:
         idle = ModelCheckpoint
     elif isinstance(callback, LearningRateMonitor) and callback.logging_interval == "epoch":
         idle = LearningRateMonitor
-    # Through the instance, since a LambdaCallback sets its hooks there.
-    return any(getattr(getattr(callback, hook), "__func__", None) is not getattr(idle, hook) for hook in _BATCH_HOOKS)
+    return any(overrides(callback, hook, idle) for hook in _BATCH_HOOKS)

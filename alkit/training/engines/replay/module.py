@@ -10,13 +10,13 @@ from alkit.training.engines.replay.member import Replay
 
 
 class ReplayModule(PhaseModule):
-    """To callbacks and loggers it is the first member's module. The others' losses are kept for afterwards."""
+    """To callbacks and loggers it is the first member's module. The others' rows are kept for afterwards."""
 
     def __init__(self, replays: Sequence[Replay], first_step: int) -> None:
         self.replays = replays
         super().__init__(replays[0].phase, first_step)
-        self.losses: list[list[float]] = [[] for _ in replays]
-        """Each member's mean loss in each epoch."""
+        self.later_rows: list[tuple[int, dict[str, float]]] = []
+        """What the further members would have logged had they trained in turn, and at which step."""
 
     def _resume(self) -> tuple[int, dict[str, Any] | None]:
         return self.replays[0].first_epoch, None
@@ -26,10 +26,16 @@ class ReplayModule(PhaseModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         self.optimizer = self.replays[0].optimizer
+        self._set_epochs_rate(self.first_epoch)
         return self.optimizer
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return batch
 
     def on_train_epoch_start(self) -> None:
         disturbed = bool(self.trainer.callbacks)  # type: ignore[attr-defined]
+        if disturbed:
+            self._set_epochs_rate(self.epoch)  # It notices a callback that has changed the rate.
         self._steps = [replay.begin_epoch(self.epoch, disturbed) for replay in self.replays]
         self.replays[0].lane.wait()
 
@@ -50,12 +56,30 @@ class ReplayModule(PhaseModule):
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         self.advance(len(self.replays))
+        for member, replay in enumerate(self.replays):
+            if self._logs(self._step_of(member)):
+                replay.lane.wait()
+                self._log_member(member, replay.phase.tagged({"loss_step": float(replay.stepper.loss)}))
         if batch_idx + 1 == len(self.phase.plan.sizes):  # Callbacks are about to read the weights.
             self.replays[0].lane.wait()
 
     def on_train_epoch_end(self) -> None:
-        for replay, losses in zip(self.replays, self.losses):
-            losses.append(replay.epoch_loss)
-            replay.phase.check(losses[-1], self.epoch)
+        for member, replay in enumerate(self.replays):
+            loss = replay.epoch_loss
+            replay.phase.check(loss, self.epoch)
             replay.phase.save_epoch(self.epoch, replay.optimizer)
-        self._log_epoch(self.losses[0][-1])
+            if member:
+                self._log_member(member, replay.phase.metrics(loss))
+            else:
+                self._log_epoch(loss)
+        self._rate = None  # The replay has set it step by step.
+        self._set_epochs_rate(self.epoch + 1)
+
+    def _step_of(self, member: int) -> int:
+        return self.first_step + member * self.phase.plan.total + self.global_step
+
+    def _log_member(self, member: int, metrics: dict[str, float]) -> None:
+        if member:
+            self.later_rows.append((self._step_of(member), metrics))
+        else:
+            self._log(metrics, self._step_of(0))
