@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.ready
 
-.PHONY: install demo test check bench gpu-check
+.PHONY: install demo test check docs tutorials bench gpu-check
 
 install: $(READY)
 
@@ -25,6 +25,12 @@ check: $(READY)
 	rm -rf .typecheck/alkit && mkdir -p .typecheck/alkit
 	ln -s $(abspath $(wildcard alkit/*) strategies datamodules conf) .typecheck/alkit/
 	cd .typecheck && $(BIN)/mypy --config-file ../pyproject.toml alkit
+
+docs: $(READY)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
+
+tutorials: $(READY)
+	$(BIN)/python tests/tutorials.py
 
 bench: $(READY)
 	$(BIN)/python benchmarks/training.py

@@ -18,6 +18,12 @@ from alkit import AlkitError, Strategy
 from alkit.models import hub
 
 REPOSITORY = Path(__file__).parent.parent
+PUBLIC = [".".join(path.parent.relative_to(REPOSITORY).parts) for path in REPOSITORY.glob("alkit/**/__init__.pyi")] + [
+    "alkit.errors",
+    "alkit.learners",
+    "alkit.strategy",
+    "alkit.testing",
+]
 QUICK = "--model.train.epochs 2 --model.train.min_steps 0 --model.semi_train.epochs 1 --rounds 2 --budget 6"
 TINY = f"{QUICK} --data.pool_size 60"
 SHORT = {

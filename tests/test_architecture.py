@@ -3,16 +3,10 @@ import inspect
 from graphlib import TopologicalSorter
 from importlib import import_module
 
-from helpers import REPOSITORY
+from helpers import PUBLIC, REPOSITORY
 
 CORE = REPOSITORY / "alkit"
 PLUGINS = [path for folder in ("strategies", "datamodules", "examples") for path in (REPOSITORY / folder).rglob("*.py")]
-PUBLIC = [".".join(path.parent.relative_to(REPOSITORY).parts) for path in CORE.rglob("__init__.pyi")] + [
-    "alkit.errors",
-    "alkit.learners",
-    "alkit.strategy",
-    "alkit.testing",
-]
 
 
 def imported(path):

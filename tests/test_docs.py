@@ -4,12 +4,37 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import OFFLINE, QUICK, REPOSITORY, SHORT, answer_file, blobs, colour_folders, rows
+from helpers import (
+    OFFLINE,
+    PUBLIC,
+    QUICK,
+    REPOSITORY,
+    SHORT,
+    answer_file,
+    blobs,
+    colour_folders,
+    rows,
+    skip_without_hub,
+)
+from tutorials import TUTORIALS, followed
 
 from alkit.cli import COMMANDS
 from alkit.config.registry import installed
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+
+
+def wording(text):
+    """What stays the same on any CPU: all but the figures, the order of a table's rows, and the rows of a CSV file."""
+    lines = (" ".join(re.sub(r"[-+]?\d[\d,.]*|never", "#", line).split()) for line in text.splitlines())
+    return sorted(line for line in lines if not line.startswith(("#png", "Labels that look wrong")))
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
+def test_tutorials_show_what_their_commands_print(page):
+    if page.name == "label.md":
+        skip_without_hub("facebook/dinov2-small")
+    assert wording(followed(page)) == wording(page.read_text(encoding="utf-8")), "run `make tutorials`"
 
 
 def blocks(language):
@@ -52,7 +77,7 @@ def test_quick_commands(alkit, code, samples):
         assert alkit(command)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *TUTORIALS], ids=lambda page: page.name)
 def test_links_and_model_flags_exist(alkit, page):
     text = page.read_text(encoding="utf-8")
     assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
@@ -73,3 +98,8 @@ def test_every_option_has_help(alkit, monkeypatch):
         options = re.findall(r"^  (-\S+(?: \S+)*)\s*?(?:\n {6,}| {2,}|$)(.*)", alkit(command), re.M)
         assert options or ".help" in command
         assert not [flag for flag, text in options if not text or text.startswith("(")], command
+
+
+def test_the_reference_lists_every_package_that_declares_names():
+    listed = re.findall(r"automodule:: (\S+)", (REPOSITORY / "docs" / "reference.md").read_text(encoding="utf-8"))
+    assert sorted(listed) == sorted(PUBLIC)

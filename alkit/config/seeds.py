@@ -15,6 +15,7 @@ def derive(*names: object) -> int:
 
 
 def generator(*names: object, device: torch.device | str = "cpu") -> torch.Generator:
+    """A generator whose seed derives from the names."""
     return torch.Generator(device).manual_seed(derive(*names))
 
 

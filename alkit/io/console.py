@@ -21,10 +21,12 @@ def set_quiet(quiet: bool) -> None:
 
 
 def say(message: str) -> None:
+    """Print a line, on the first rank alone."""
     _console.print(message, soft_wrap=True)
 
 
 def warn(message: str) -> None:
+    """Print a warning to stderr, on the first rank alone."""
     if not _console.quiet:
         print(f"warning: {message}", file=sys.stderr, flush=True)
 

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from helpers import TINY, blobs, rows
 
+from alkit.cli.experiment_cli import ExperimentCLI
 from alkit.config import registry
 
 PLUGIN = """
@@ -72,7 +73,7 @@ def test_an_outside_plugin_is_imported_again_only_when_it_changes(alkit, monkeyp
         ("0 1 2", [0, 1, 2]),
         ("'[0, 1, 2]'", [0, 1, 2]),
         ("'tabby cat, dog'", ["tabby cat", "dog"]),
-        ("[01,010,1_0,1.10,1e3,0x1]", ["01", "010", "1_0", "1.10", "1e3", "0x1"]),
+        ("[01,010,1_0,1.10,0x1]", ["01", "010", "1_0", "1.10", "0x1"]),
         ("yes,no,null,on,2024-01-02,1:30", ["yes", "no", "null", "on", "2024-01-02", "1:30"]),
         ("all", "all"),
     ],
@@ -88,6 +89,12 @@ def test_class_names_stay_as_they_are_typed(alkit, typed, expected):
 def test_also_in_a_config_file(alkit, text):
     Path("mine.yaml").write_text(text)
     assert printed_config(alkit, "--config mine.yaml")["data"]["init_args"]["inliers"] == ["01", "no", 3]
+
+
+def test_a_name_that_only_jsonargparse_takes_for_a_number():
+    Path("mine.yaml").write_text("data: {inliers: [1e3, 2]}")
+    for args in (["--config", "mine.yaml"], ["--data.inliers", "1e3,2"]):
+        assert ExperimentCLI("fit", "", args).experiment.data.inliers == ["1e3", 2]
 
 
 def test_other_lists_need_no_brackets(alkit):

@@ -237,7 +237,7 @@ def test_loggers_and_callbacks_get_what_they_get_eagerly(lanes, callbacks):
         logged = [[float(row[name] or -1) for name in sorted(row)] for row in rows(f"{logger.log_dir}/metrics.csv")]
         seen.append([logged, [list(map(float, line.split())) for line in Path("diary.txt").read_text().splitlines()]])
     torch.testing.assert_close(*seen, atol=1e-4, rtol=1e-4)
-    assert lanes.replays == (18 if callbacks else 45) and len(seen[0][0]) == (6 if callbacks else 15)
+    assert lanes.replays == (18 if callbacks else 45) and len(seen[0][0]) == (12 if callbacks else 30)
 
 
 def test_a_loss_that_diverges_is_named(lanes):

@@ -1,0 +1,54 @@
+"""Runs a tutorial as a reader would. `python tests/tutorials.py` writes the real output into all of them."""
+
+import io
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from alkit.cli import main
+
+REPOSITORY = Path(__file__).parent.parent
+TUTORIALS = sorted((REPOSITORY / "docs" / "tutorials").glob("*.md"))
+
+
+def followed(page):
+    """The page with the output that its commands give now. A block that begins with `# name` is saved as that file."""
+    shutil.copy(REPOSITORY / "examples" / "shapes.py", ".")
+
+    def follow(block):
+        language, text = block.groups()
+        if language == "console":
+            text = "".join(f"$ {command}\n{_output(command)}" for command in re.findall(r"^\$ (.*)", text, re.M))
+        else:
+            Path(text.partition("\n")[0].removeprefix("# ")).write_text(text, encoding="utf-8")
+        return f"```{language}\n{text}```"
+
+    return re.sub(r"```(\w+)\n(.*?)```", follow, page.read_text(encoding="utf-8"), flags=re.S)
+
+
+def _output(command):
+    command, redirected, _ = command.partition(" > ")
+    program, *args = shlex.split(command)
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
+        if program == "alkit":
+            assert main(args) == 0, printed.getvalue()
+        elif program == "python":
+            with patch.object(sys, "argv", args), patch.object(sys, "path", [os.getcwd(), *sys.path]):
+                runpy.run_path(args[0], run_name="__main__")
+        else:
+            print(subprocess.check_output([program, *args], text=True), end="")
+    return "" if redirected else "".join(f"{line.rstrip()}\n" for line in printed.getvalue().splitlines())
+
+
+if __name__ == "__main__":
+    for page in TUTORIALS:
+        with TemporaryDirectory() as folder, chdir(folder), patch.dict(os.environ, ALKIT_CACHE=f"{folder}/cache"):
+            page.write_text(followed(page), encoding="utf-8")
