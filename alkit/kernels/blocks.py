@@ -10,7 +10,7 @@ BLOCK = 1 << 21
 
 
 def by_rows(function: Callable[..., Tensor], *tensors: Tensor, width: int) -> Tensor:
-    """function(*tensors), computed in blocks of rows. `width`: the entries per row that it holds at once."""
+    """`function(*tensors)`, computed in blocks of rows. `width`: the entries per row that it holds at once."""
     count = len(tensors[0])
     step = max(64, (BLOCK if tensors[0].device.type == "cpu" else BLOCK << 5) // max(width, 1))
     first = function(*(tensor[:step] for tensor in tensors))
