@@ -1,4 +1,5 @@
 from .config.options import ModelOptions as ModelOptions, Pretraining as Pretraining, Schedule as Schedule
+from .config.trust import trust as trust
 from .data.datamodule import OpenSetDataModule as OpenSetDataModule, Source as Source, Subset as Subset
 from .errors import AlkitError as AlkitError
 from .inference.saved_model import load_model as load_model

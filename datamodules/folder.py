@@ -1,12 +1,26 @@
 """A folder with a sub-folder of images for each class."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from alkit import AlkitError, OpenSetDataModule, Source
-from alkit.data import FileInputs, classes_of, labeled_by_folder, usable_images, usual_side
+from alkit.data import (
+    FileInputs,
+    classes_of,
+    is_unlabeled,
+    labeled_by_folder,
+    list_images,
+    part_of,
+    split_folders,
+    usable_images,
+    usual_side,
+)
 from alkit.errors import listing
 from alkit.io import console, existing
+
+_FIRST_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm")
+Digests = dict[str, str]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -20,29 +34,91 @@ class Folder(OpenSetDataModule):
 
     def load(self) -> Source:
         root = existing(self.root, "data.root")
-        split = (root / "train").is_dir()
-        train = _files(root / "train" if split else root, distinct=True)
-        classes = classes_of(train.paths)
+        train_folder, test_folder = _first_parts(root) if self.edition == 1 else _parts(root)
+        everything = self._labeled(train_folder)
+        train = _distinct(everything, train_folder, keep_contradictions=self.edition == 1)
+        classes = classes_of(list(train))
         if len(classes) < 2:
-            raise AlkitError(f"{train.root} must hold a folder of images for each of at least two classes.")
-        test = next((root / name for name in ("test", "val") if split and (root / name).is_dir()), None)
-        return Source(
-            classes,
-            labeled_by_folder(train, classes, root),
-            None if test is None else labeled_by_folder(_files(test, distinct=False), classes, root),
+            raise AlkitError(f"{train_folder} must hold a folder of images for each of at least two classes.")
+        train_set = labeled_by_folder(_inputs(train_folder, train), classes, root)
+        if test_folder is None:
+            return Source(classes, train_set)
+        test = self._labeled(test_folder)
+        if self.edition > 1:
+            test = _unseen(test, set(everything.values()), test_folder)
+        # A class that only the test set has is an outlier. Such classes come last, so that no id changes.
+        extra = [name for name in classes_of(list(test)) if name not in classes]
+        if extra and self.inliers in (None, "all"):
+            raise AlkitError(
+                f"{test_folder} has classes that the training images lack: {listing(extra)}. "
+                "If they are outliers, name the others in --data.inliers."
+            )
+        return Source(classes + extra, train_set, labeled_by_folder(_inputs(test_folder, test), classes + extra, root))
+
+    def _labeled(self, folder: Path) -> Digests:
+        digests = usable_images(folder)
+        if self.edition == 1:
+            digests = {path: content for path, content in digests.items() if path.lower().endswith(_FIRST_SUFFIXES)}
+        named = self.inliers if isinstance(self.inliers, list) else []
+        heaps = {name for name in classes_of(list(digests)) if self.edition > 1 and is_unlabeled(name)} - set(named)
+        if loose := [path for path in digests if "/" not in path or path.partition("/")[0] in heaps]:
+            console.warn(f"Skipped images of {folder} that lie in no class folder: {listing(loose)}")
+        if len(loose) == len(digests):
+            raise AlkitError(f"{folder} holds no class folder with images. For unlabeled images, see `alkit init`.")
+        return {path: digests[path] for path in sorted(digests.keys() - set(loose))}
+
+
+def _parts(root: Path) -> tuple[Path, Path | None]:
+    """The training folder, and the test folder if there is one."""
+    paths = list_images(root)
+    parts = split_folders(paths)
+    folders = {part: [name for name in parts if parts[name] == part] for part in ("train", "test", "val")}
+    if not folders["train"]:
+        if parts and len(parts) == len(classes_of([path for path in paths if "/" in path])):
+            raise AlkitError(f"{root} has {listing(list(parts))}, but no training folder. Point --data.root to one.")
+        return root, None
+    if folders["train"][1:]:
+        raise AlkitError(f"{root} has several training folders: {listing(folders['train'])}. Keep one.")
+    train, test = folders["train"][0], next(iter(folders["test"] + folders["val"]), None)
+    for name in classes_of([path for path in paths if "/" in path]):
+        if name not in (train, test):
+            why = "has no class folders, and so no labels" if part_of(name) and name not in parts else "is not used"
+            console.say(f"{root / name} {why}. Testing on {root / test if test else 'a hold-out'}.")
+    return root / train, root / test if test else None
+
+
+def _first_parts(root: Path) -> tuple[Path, Path | None]:
+    if not (root / "train").is_dir():
+        return root, None
+    return root / "train", next((root / name for name in ("test", "val") if (root / name).is_dir()), None)
+
+
+def _distinct(digests: Digests, folder: Path, keep_contradictions: bool) -> Digests:
+    """A second copy would cost a second label, or end up in the hold-out."""
+    copies = defaultdict(list)
+    for path, content in digests.items():
+        copies[content].append(path)
+    torn = [paths for paths in copies.values() if paths[1:] and classes_of(paths)[1:] and not keep_contradictions]
+    if torn:
+        console.warn(
+            f"Left out {len(torn):,} picture(s) of {folder} whose copies contradict each other:\n  "
+            + listing([" = ".join(paths) for paths in torn], 10, "\n  ")
         )
+    if spare := len(digests) - len(copies) - sum(len(paths) - 1 for paths in torn):
+        console.say(f"Left out {spare:,} byte-identical copies in {folder}.")
+    return {path: digests[path] for path in sorted({paths[0] for paths in copies.values()} - {p[0] for p in torn})}
 
 
-def _files(folder: Path, distinct: bool) -> FileInputs:
-    digests = usable_images(folder)
-    if loose := [path for path in digests if "/" not in path]:
-        console.warn(f"Skipped images of {folder} that lie in no class folder: {listing(loose)}")
-    paths = [path for path in digests if "/" in path]
-    if not paths:
-        raise AlkitError(f"{folder} holds no class folder with images. For unlabeled images, see `alkit init`.")
-    if distinct:  # A second copy would cost a second label, or end up in the hold-out.
-        originals = sorted({digests[path]: path for path in reversed(paths)}.values())
-        if len(originals) < len(paths):
-            console.say(f"Left out {len(paths) - len(originals):,} byte-identical copies in {folder}.")
-        paths = originals
-    return FileInputs(folder, paths, usual_side(folder, paths), [digests[path] for path in paths])
+def _unseen(test: Digests, trained_on: set[str], folder: Path) -> Digests:
+    if leaked := [path for path, content in test.items() if content in trained_on]:
+        console.warn(
+            f"{len(leaked):,} of the {len(test):,} images in {folder} are copies of training images, and are not "
+            f"tested on: {listing(leaked, 4)}"
+        )
+    if len(leaked) == len(test):
+        raise AlkitError(f"{folder} holds nothing but copies of training images. Remove it to test on a hold-out.")
+    return {path: content for path, content in test.items() if content not in trained_on}
+
+
+def _inputs(folder: Path, digests: Digests) -> FileInputs:
+    return FileInputs(folder, list(digests), usual_side(folder, list(digests)), list(digests.values()))

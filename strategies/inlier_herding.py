@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from alkit import Recipe, Round, Strategy
-from alkit.kernels import herding, top
+from alkit.kernels import herding_in_parts, top
 
 
 def worth(probs: Tensor, num_classes: int) -> Tensor:
@@ -27,6 +27,13 @@ class InlierHerding(Strategy):
 
     def select(self, round: Round, budget: int) -> Tensor:
         weights = worth(round.pool.probs.mean(0), round.num_classes)
-        shortlist = top(weights, max(2000, 4 * budget), round.generator)
-        features = round.pool.narrow(shortlist).features
-        return shortlist[herding(features, round.labeled.features, budget, round.generator, weights=weights[shortlist])]
+        order = top(weights, max(2000, 4 * budget), round.generator)
+        return herding_in_parts(
+            lambda some: round.pool.narrow(some).features,
+            order,
+            round.labeled.features,
+            budget,
+            round.generator,
+            shortlist=(2000, 4),
+            weights=weights,
+        )

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from alkit import Round, Strategy
 from alkit.errors import at_least
-from alkit.kernels import herding
+from alkit.kernels import herding_in_parts
 
 
 @dataclass
@@ -23,7 +23,12 @@ class MaxHerding(Strategy):
         at_least(1, sample=self.sample)
 
     def select(self, round: Round, budget: int) -> Tensor:
-        some = torch.randperm(len(round.pool), generator=round.generator)[: max(self.sample, 2 * budget)]
-        return some[
-            herding(round.pool.narrow(some).features, round.labeled.features, budget, round.generator, self.gamma).cpu()
-        ]
+        return herding_in_parts(
+            lambda some: round.pool.narrow(some).features,
+            torch.randperm(len(round.pool), generator=round.generator),
+            round.labeled.features,
+            budget,
+            round.generator,
+            shortlist=(self.sample, 2),
+            gamma=self.gamma,
+        )

@@ -1,3 +1,4 @@
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -72,3 +73,20 @@ def lanes(monkeypatch):
     for name, value in {"open": [], "replays": 0, "most_open": 0}.items():
         monkeypatch.setattr(Lane, name, value)
     return Lane
+
+
+@pytest.fixture
+def edit_plugin(monkeypatch):
+    """Write a module into the working folder, and forget it as a new process would."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    names = set()
+
+    def edit(name, code):
+        names.add(name)
+        Path(f"{name}.py").write_text(code)
+        sys.modules.pop(name, None)
+        importlib.invalidate_caches()
+
+    yield edit
+    for name in names:
+        sys.modules.pop(name, None)

@@ -170,3 +170,7 @@ class Speck(nn.Sequential):
 
     def __init__(self):
         super().__init__(nn.Conv2d(3, 6, 3), nn.BatchNorm2d(6), nn.ReLU())
+
+
+def labels_of(project):
+    return {image.path: image.label for image in project.labels()}

@@ -1,6 +1,7 @@
 """The `alkit` command. Each subcommand is a module, imported only when it is the one that runs."""
 
 import errno
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ COMMANDS = {
         "update": "add classes, or point to a moved image folder",
         "predict": "classify a folder of images",
         "export": "write the labels or the model",
+        "recover": "rebuild a damaged project",
+        "trust": "allow code that a received project or model names",
     },
     "The shell": {"completion": "print a script for tab completion"},
 }
@@ -48,6 +51,10 @@ def main(args: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a mistake that the user can put right."""
     command, *rest = (sys.argv[1:] if args is None else args) or ["--help"]
     known = [name for commands in COMMANDS.values() for name in commands]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # A name that the locale cannot show must not end the command.
     try:
         if command in ("-h", "--help"):
             print(usage())

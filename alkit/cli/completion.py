@@ -12,7 +12,7 @@ import shtab
 from alkit.cli import COMMANDS
 
 _TAKE_FIT_OPTIONS = {"fit", "pretrain", "propose", "compare"}
-_TAKE_MODEL_OPTIONS = {"init", "update"}
+_TAKE_MODEL_OPTIONS = {"init", "update", "recover"}
 
 
 def arguments() -> argparse.ArgumentParser:

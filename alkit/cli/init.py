@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from alkit.cli.project_arguments import FIT_OPTIONS, class_names, project_parser
+from alkit.cli.project_arguments import FIT_OPTIONS, add_columns, class_names, project_parser
 from alkit.io import console
 
 
@@ -14,6 +14,7 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument(
         "--classes", type=class_names, default=[], help="the classes, as a,b,c (default: those in --labels)"
     )
+    add_columns(parser)
     return parser
 
 
@@ -21,7 +22,8 @@ def run(args: list[str]) -> None:
     own, options = arguments().parse_known_args(args)
     from alkit.labeling.project import Project
 
-    status = Project.create(own.project, own.images, own.classes, own.labels, options).status()
+    columns = {"path_column": own.path_column, "label_column": own.label_column}
+    status = Project.create(own.project, own.images, own.classes, own.labels, options, **columns).status()
     classes = len(status["classes"]) - 1
     console.say(f"{own.project}: {status['images']:,} images, {classes} classes, {status['labeled']:,} labels.")
     console.say(f"Next: `alkit label {own.project}`, or `alkit query {own.project} --budget 500`.")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from alkit.cli.project_arguments import is_project, project_parser
+from alkit.cli.project_arguments import add_overwrite, is_project, project_parser
 from alkit.errors import AlkitError
 from alkit.io import console
 
@@ -14,23 +14,28 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument(
         "--output", type=Path, default=Path("predictions.csv"), help="the CSV file (default: predictions.csv)"
     )
+    add_overwrite(parser)
     return parser
 
 
 def run(args: list[str]) -> None:
     options = arguments().parse_args(args)
+    from alkit.io.outputs import check_output
+    from alkit.labeling.project import Project
+
+    project = Project(options.project) if is_project(options.project) else None
+    (project.check_output if project else check_output)(options.output, options.overwrite)
     import torch
 
     from alkit.data.folders import usable_images
     from alkit.data.inputs import FileInputs
     from alkit.inference.saved_model import load_model
     from alkit.io.tables import write_csv
-    from alkit.labeling.project import Project
 
     digests = usable_images(options.images)
     if not digests:
         raise AlkitError(f"There are no usable images in {options.images}.")
-    source = Project(options.project).model_file() if is_project(options.project) else options.project
+    source = project.model_file() if project else options.project
     model = load_model(source, "cuda" if torch.cuda.is_available() else "cpu")
     probs = model.predict(FileInputs(options.images, list(digests), 0, list(digests.values())))
     confidence, classes = torch.nn.functional.normalize(probs[:, : len(model.classes)].double(), p=1, eps=1e-300).max(1)

@@ -1,6 +1,7 @@
 """What the project commands' parsers share."""
 
 import argparse
+import csv
 from pathlib import Path
 
 FIT_OPTIONS = "It also takes --strategy, --model.*, --trainer.*, --filter and --seed, as in `alkit fit --help`."
@@ -15,8 +16,20 @@ def project_parser(
 
 
 def class_names(text: str) -> list[str]:
-    return [name.strip() for name in text.strip("[]").split(",") if name.strip()]
+    """a,b,c. A name with a comma stands in double quotes."""
+    return [
+        name.strip() for row in csv.reader([text.strip("[]")], skipinitialspace=True) for name in row if name.strip()
+    ]
 
 
 def is_project(path: Path) -> bool:
-    return (path / "project.db").exists()
+    return any((path / name).exists() for name in ("project.db", "backup.db"))
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="also replace a file that alkit did not write")
+
+
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--path-column", help="the heading of the paths, if alkit does not find it")
+    parser.add_argument("--label-column", help="the heading of the labels, or a labeling tool's control")

@@ -7,8 +7,10 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from alkit.cli.project_arguments import add_overwrite
 from alkit.errors import AlkitError
 from alkit.io import console
+from alkit.io.outputs import check_output
 from alkit.io.tables import write_csv
 from alkit.runs.folder import RunFolder
 
@@ -19,11 +21,13 @@ def arguments() -> argparse.ArgumentParser:
     )
     parser.add_argument("--output", type=Path, required=True, help="the CSV file to write")
     parser.add_argument("--round", type=int, default=0, help="the round whose proxy proposes (default: 0)")
+    add_overwrite(parser)
     return parser
 
 
 def run(args: list[str]) -> None:
     own, rest = arguments().parse_known_args(args)
+    check_output(own.output, own.overwrite)
     if len(rest) == 1 and not rest[0].startswith("-"):
         folder = RunFolder(rest[0])
     else:

@@ -2,14 +2,9 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from alkit.cli.project_arguments import project_parser
-from alkit.errors import AlkitError
+from alkit.cli.project_arguments import add_overwrite, project_parser
 from alkit.io import console
-
-if TYPE_CHECKING:
-    from alkit.labeling.project import Project
 
 
 def arguments() -> argparse.ArgumentParser:
@@ -19,6 +14,7 @@ def arguments() -> argparse.ArgumentParser:
         "--output", type=Path, help="a .csv file, .json for Label Studio or .zip for CVAT (default: PROJECT/batch.csv)"
     )
     parser.add_argument("--new", action="store_true", help="start a new batch, and return what is pending to the pool")
+    add_overwrite(parser)
     return parser
 
 
@@ -32,7 +28,10 @@ def run(args: list[str]) -> None:
     project = Project(options.project)
     output = options.output or project.path / "batch.csv"
     kind = output.suffix.lower()
-    _protect_answers(project, output)
+    project.scan()
+    beside = {".json": ".config.xml", ".zip": ".labels.json"}
+    for path in [output, *([output.with_suffix(beside[kind])] if kind in beside else [])]:
+        project.check_output(path, options.overwrite)
     before = project.pending()
     picks = project.query(options.budget, options.new)
     if kind == ".json":
@@ -49,18 +48,3 @@ def run(args: list[str]) -> None:
     )
     step = "Export the answers" if kind in (".json", ".zip") else "Add a label column"
     console.say(f"{step}, then run `alkit teach {project.path} FILE`.")
-
-
-def _protect_answers(project: "Project", output: Path) -> None:
-    """People type their answers into the very file that a query would overwrite."""
-    from alkit.labeling.formats.reading import read_entries
-
-    try:
-        entries = read_entries(output) if output.is_file() else []
-    except AlkitError:
-        return
-    if entries and not project.knows(entries):
-        raise AlkitError(
-            f"{output} holds answers that the project does not have. "
-            f"Run `alkit teach {project.path} {output}` first, or choose another --output."
-        )

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from alkit.cli.project_arguments import add_overwrite
+
 
 def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("alkit report", description=__doc__)
@@ -17,6 +19,7 @@ def arguments() -> argparse.ArgumentParser:
         "--output", "--out", type=Path, help="the folder to write to (default: the one given, or else ./report)"
     )
     parser.add_argument("--baseline", help="the strategy that the others are paired with (default: random)")
+    add_overwrite(parser)
     return parser
 
 
@@ -28,4 +31,5 @@ def run(args: list[str]) -> None:
         options.runs,
         options.output or (options.runs[0] if len(options.runs) == 1 else Path("report")),
         options.baseline,
+        options.overwrite,
     )

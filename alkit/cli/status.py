@@ -49,3 +49,9 @@ def _show(status: dict[str, Any], quick: bool) -> None:
         console.say("Labels that look wrong:\n  " + listing(suspects, 10, "\n  "))
     if unusable := [f"{path}: {problem}" for path, problem in status["unusable"].items()]:
         console.say("Files that are never queried:\n  " + listing(unusable, 10, "\n  "))
+    if notes := [f"{path} {note}" for path, note in status["notes"].items()]:
+        console.say("Files of which alkit had to choose what to show:\n  " + listing(notes, 5, "\n  "))
+    if status["replaced"]:
+        console.say(
+            f"{status['replaced']:,} answered picture(s) were replaced by others. Their labels wait for their return."
+        )

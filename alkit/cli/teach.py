@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from alkit.cli.project_arguments import project_parser
+from alkit.cli.project_arguments import add_columns, project_parser
 from alkit.io import console
 
 
@@ -17,6 +17,12 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument(
         "--new-classes", action="store_true", help="add unknown labels as classes instead of refusing them"
     )
+    parser.add_argument("--force", action="store_true", help="also take answers that have been corrected since")
+    parser.add_argument(
+        "--paths", choices=["old", "new"], help="where a path has become another picture: which one the file means"
+    )
+    parser.add_argument("--author", help="who answered (default: $ALKIT_AUTHOR, or your login name)")
+    add_columns(parser)
     return parser
 
 
@@ -25,8 +31,9 @@ def run(args: list[str]) -> None:
     from alkit.labeling.project import Project
 
     project = Project(options.project)
-    taught = project.teach(options.file, options.new_classes)
-    if not (taught.added or taught.corrected or taught.skipped or taught.unchanged or taught.disagreements):
+    reading = {name: vars(options)[name] for name in ("force", "paths", "path_column", "label_column", "author")}
+    taught = project.teach(options.file, options.new_classes, **reading)
+    if not any(vars(taught).values()):
         console.warn(f"{options.file} changed nothing. Answers go in a column, or a tool's control, named 'label'.")
     console.say(
         f"{taught.added:,} new labels, {taught.corrected:,} corrected, {taught.skipped:,} skipped, "

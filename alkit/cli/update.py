@@ -11,6 +11,9 @@ def arguments() -> argparse.ArgumentParser:
     parser = project_parser("update", __doc__, epilog=FIT_OPTIONS)
     parser.add_argument("--images", type=Path, help="where the image folder is now")
     parser.add_argument("--classes", type=class_names, default=[], help="classes to add, as a,b,c")
+    parser.add_argument(
+        "--keep-labels", action="store_true", help="files that were edited get the labels of the pictures they replaced"
+    )
     return parser
 
 
@@ -21,6 +24,8 @@ def run(args: list[str]) -> None:
     project = Project(own.project)
     before = len(project.classes)
     project.update(own.images, own.classes, options)
+    if own.keep_labels:
+        console.say(f"{project.keep_labels():,} edited file(s) have their labels back.")
     console.say(f"{own.project}: images in {project.root}; classes {', '.join(project.classes)}.")
     if len(project.classes) > before:
         console.say("Images of a new class that were answered 'outlier' stay so until you correct them.")

@@ -151,12 +151,21 @@ class ModelOptions:
     """On a GPU, replay each step as a CUDA graph, members side by side."""
     mixed_precision: bool = False
     """Use bf16-mixed on a GPU that has it, unless --trainer.precision is set. A run keeps what it began with."""
+    aspect: Literal["crop", "pad", "squash"] | None = None
+    """How a picture becomes square: cut to its centre, or kept whole on grey or by stretching it.
+    Default: as a pretrained model's own library does it, else crop."""
+    value_range: list[float] | None = None
+    """For files with more than 8 bits: the two values that become black and white. Default: found for each file."""
 
     def __post_init__(self) -> None:
         at_least(1, **{"model.members": self.members, "model.train.epochs": self.train.epochs})
         at_least(4, **{"model.image_size": self.image_size})
         if self.crop is not None and not 0 < self.crop <= 1:
             raise AlkitError(f"model.crop must lie in (0, 1], got {self.crop}.")
+        if self.value_range is not None and not (
+            len(self.value_range) == 2 and self.value_range[0] < self.value_range[1]
+        ):
+            raise AlkitError(f"model.value_range takes a low and a high value, got {self.value_range}.")
 
 
 def updated(options: T, values: dict[str, Any]) -> T:

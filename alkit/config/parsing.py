@@ -13,6 +13,7 @@ from alkit.config import registry
 from alkit.config.options import ModelOptions
 from alkit.config.plugin_files import names_file
 from alkit.config.presets import config_path
+from alkit.config.stored import import_named_code
 from alkit.config.values import as_list, as_written, option_types, takes_names
 from alkit.errors import AlkitError
 from alkit.io.tables import read_text
@@ -143,6 +144,8 @@ def _read_config(name: str) -> _Config:
         raise AlkitError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
         raise AlkitError(f"{path} must hold options, as `alkit fit --print_config` writes them.")
+    if (path.parent / "run.json").exists():  # A run folder may have come from anyone.
+        import_named_code(content, path)
     return _Config(content, yaml.load(text, yaml.BaseLoader))
 
 

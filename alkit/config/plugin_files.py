@@ -9,6 +9,7 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
+from alkit.config import trust
 from alkit.errors import AlkitError, listing
 from alkit.io.files import digest, existing
 
@@ -37,8 +38,10 @@ def load_class(reference: str, base: type = object) -> type:
     assert match
     file, name = match.groups()
     path = existing(file, "The plugin file").resolve()
+    trust.admit(path)
     try:
-        module = _module(path, Path(file).as_posix())
+        with trust.importing_from(str(path.parent)):
+            module = _module(path, Path(file).as_posix())
     except Exception as error:
         raise AlkitError(f"Could not import {file}: {type(error).__name__}: {error}") from error
     own = {
@@ -57,8 +60,6 @@ def load_class(reference: str, base: type = object) -> type:
 
 
 def _module(path: Path, written: str) -> ModuleType:
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # For its neighbours. Last, so that none hides an installed package.
     if path.parent == Path.cwd() and path.stem.isidentifier():
         spec = find_spec(path.stem)
         if spec and spec.origin == str(path):  # Then mine.py and mine.Mine are one class, and make one run.

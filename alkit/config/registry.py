@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import sys
 import types
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -11,7 +10,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from alkit.config import plugin_files
+from alkit.config import plugin_files, trust
 from alkit.errors import AlkitError, suggestion
 
 Kind = Literal["strategies", "datamodules"]
@@ -40,11 +39,13 @@ def import_path(path: str, base: type = object) -> Any:
     """Import `module.Name`, from the working folder too, or `file.py:Name`, or a file's one subclass of `base`."""
     if plugin_files.names_file(path):
         return plugin_files.load_class(path, base)
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # Last, so that a user's file never hides an installed package.
     module, _, name = path.replace(":", ".").rpartition(".")
     try:
-        return getattr(import_module(module), name)
+        if (code := trust.local_code(module)) is None:
+            return getattr(import_module(module), name)
+        trust.admit(code)
+        with trust.importing_from(os.getcwd()):
+            return getattr(import_module(module), name)
     except AlkitError:
         raise
     except Exception as error:

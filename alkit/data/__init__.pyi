@@ -12,6 +12,8 @@ from .inputs import (
     ArrayInputs as ArrayInputs,
     FileInputs as FileInputs,
     Inputs as Inputs,
+    Reading as Reading,
     from_array as from_array,
     usual_side as usual_side,
 )
+from .layouts import is_unlabeled as is_unlabeled, part_of as part_of, split_folders as split_folders

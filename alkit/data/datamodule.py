@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from alkit.config.editions import EDITION
 from alkit.config.registry import Configurable
 from alkit.data.inputs import Inputs, Rows, from_array
 from alkit.data.loaders import LoaderOptions, Loaders
@@ -98,6 +99,8 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
     """Whether a mirror image keeps its class."""
     always_images: ClassVar[bool] = False
     """Set it if `load` never gives features, so that `--print_config` need not load the data to find out."""
+
+    edition = EDITION  # A run that an earlier alkit began sets its own, and must then get the same split as before.
 
     def __post_init__(self) -> None:
         LightningDataModule.__init__(self)

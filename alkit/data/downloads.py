@@ -4,11 +4,10 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock
-
 from alkit.errors import AlkitError
 from alkit.io import console
 from alkit.io.files import cache_folder
+from alkit.io.locks import waiting_lock
 
 
 def data_root(root: str | None, name: str) -> Path:
@@ -21,7 +20,7 @@ def fetch(root: Path, present: Callable[[], bool], download: Callable[[], object
     if present():
         return
     root.mkdir(parents=True, exist_ok=True)
-    with FileLock(root / ".download.lock"):  # Jobs of an array start together.
+    with waiting_lock(root / ".download.lock", "downloading this data set"):  # Jobs of an array start together.
         if present():
             return
         console.say(f"Downloading into {root}.")

@@ -1,28 +1,38 @@
 """Finding the images in a folder, and which of them can be used."""
 
+import hashlib
 import json
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
-from alkit.data.images import SUFFIXES, BadImage, open_image
+from alkit.data.images import SUFFIXES, BadImage, decode_image
 from alkit.errors import AlkitError, listing
 from alkit.io import console
 from alkit.io.files import cache_folder, digest, existing, file_digest, write_text
+from alkit.io.locks import waiting_lock
+from alkit.io.marks import change_mark, lasting
 
-_JUNK_FOLDERS = {"__MACOSX", "@eaDir", "__pycache__", "$RECYCLE.BIN"}
+# In lower case. Systems and file servers keep thumbnails, snapshots and deleted pictures there.
+_JUNK_FOLDERS = {
+    *("__macosx", "__pycache__", "@eadir", "@__thumb", "$recycle.bin", "recycler", "#recycle", "@recycle"),
+    *("#snapshot", "~snapshot", "@recently-snapshot", "system volume information", "network trash folder"),
+}
 
 
 class FileInfo(NamedTuple):
     stamp: str
-    """Size and time of change: while they stay the same, the file is not read again."""
+    """While it stays the same, the file is not read again."""
     digest: str
     problem: str
     """Why the file cannot be used; empty if it can."""
+    note: str = ""
+    """What alkit had to choose in order to show it."""
+    pixels: str = ""
+    """A hash of the decoded picture, which a change of its tags or of a lossless format leaves alone."""
 
 
 def list_images(root: Path) -> list[str]:
@@ -34,21 +44,34 @@ def list_images(root: Path) -> list[str]:
     def visit(folder: Path, prefix: str, real: Path, above: tuple[Path, ...]) -> None:
         if any(seen.is_relative_to(real) for seen in above):
             return
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.name.startswith(".") or entry.name in _JUNK_FOLDERS:
-                    continue
-                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                    visit(Path(entry), f"{prefix}{entry.name}/", Path(entry).resolve(), (*above, real))
-                elif os.path.splitext(entry.name)[1].lower() in SUFFIXES:
-                    found.append(prefix + entry.name)
+        try:
+            entries = list(os.scandir(folder))
+        except PermissionError:
+            if not prefix:
+                raise
+            console.warn_once(f"Skipped the folder {folder}: you have no permission to read it.")
+            return
+        for entry in entries:
+            name = entry.name
+            if name[0] == ".":
+                continue
+            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+                if name.lower() not in _JUNK_FOLDERS:
+                    visit(Path(entry), f"{prefix}{name}/", Path(entry).resolve(), (*above, real))
+            elif name[name.rfind(".") :].lower() in SUFFIXES:
+                found.append(prefix + name)
 
     visit(root, "", root.resolve(), ())
-    # Python keeps bytes that are not UTF-8 as surrogates, which no CSV file or database can hold.
-    unnamed = {path for path in found if path.encode(errors="ignore").decode() != path}
+    # Python keeps bytes that it cannot decode as surrogates, which no CSV file or database can hold.
+    unnamed = {path for path in found if not path.isascii() and path.encode(errors="ignore").decode() != path}
+    if unnamed and sys.getfilesystemencoding() != "utf-8":
+        raise AlkitError(
+            f"This shell's locale reads file names as {sys.getfilesystemencoding()}, and so cannot read "
+            f"{min(unnamed)!a}. Set LC_ALL=C.UTF-8 or PYTHONUTF8=1."
+        )
     if unnamed:
         console.warn(f"Skipped files whose names are not UTF-8: {listing(sorted(map(ascii, unnamed)))}")
-    return sorted(set(found) - unnamed)
+    return sorted(set(found) - unnamed if unnamed else found)
 
 
 def stamp(path: str | Path) -> str:
@@ -60,28 +83,42 @@ def stamp(path: str | Path) -> str:
 
 
 def survey(root: Path, paths: Sequence[str], known: Mapping[str, FileInfo]) -> dict[str, FileInfo]:
-    """Hash and test-decode each file that is new or has changed since `known`."""
+    """Hash each file that is new or has changed since `known`, and test-decode it unless its content is known."""
 
     def examine(path: str) -> FileInfo:
+        mark, file = lasting(marks[path]), root / path
         try:
-            open_image(root / path, side=32)
-            return FileInfo(stamps[path], file_digest(root / path), "")
+            content = file_digest(file) if file.is_file() else ""
+            if content in decoded:
+                return decoded[content]._replace(stamp=mark)
+            image, _, note = decode_image(file, side=32)
         except BadImage as error:
-            return FileInfo(stamps[path], "", str(error))
+            return FileInfo(mark, "", str(error))
+        except OSError as error:
+            return FileInfo(mark, "", error.strerror or str(error))
+        # With a note, the pixels are not all that the file holds.
+        pixels = content if note else hashlib.sha256(str(image.size).encode() + image.tobytes()).hexdigest()
+        return FileInfo(mark, content, "", note, pixels[:20])
 
-    stamps = {path: stamp(os.path.join(root, path)) for path in paths}
-    changed = [p for p in paths if p not in known or known[p].stamp != stamps[p] or known[p].problem]
+    prefix = os.path.join(root, "")
+    marks = {path: change_mark(prefix + path) for path in paths}
+    changed = [p for p, mark in marks.items() if (info := known.get(p)) is None or info.stamp != mark or info.problem]
+    decoded = {info.digest: info for info in known.values() if info.pixels and not info.problem} if changed else {}
     fresh = {}
     with console.progress("checking files", len(changed)) as advance, ThreadPoolExecutor(cores()) as threads:
-        for path, info in zip(changed, threads.map(examine, changed)):
-            fresh[path] = info
-            advance(1)
+        for start in range(0, len(changed), 4096):  # In parts, so that Ctrl-C need not wait for all.
+            part = changed[start : start + 4096]
+            for path, info in zip(part, threads.map(examine, part)):
+                fresh[path] = info
+                advance(1)
     return {path: fresh.get(path) or known[path] for path in paths}
 
 
 def warn_of_bad_files(files: Mapping[str, FileInfo]) -> None:
     if bad := [f"{path}: {info.problem}" for path, info in files.items() if info.problem]:
         console.warn(f"Skipped {len(bad):,} unusable file(s):\n  " + listing(bad, 20, "\n  "))
+    if noted := [f"{path} {info.note}" for path, info in files.items() if info.note]:
+        console.warn(f"For {len(noted):,} file(s) alkit had to choose what to show:\n  " + listing(noted, 5, "\n  "))
 
 
 def cores() -> int:
@@ -91,7 +128,7 @@ def cores() -> int:
 def usable_images(root: Path) -> dict[str, str]:
     """The content hash of each image that can be decoded; the others are listed. The survey is cached."""
     record = cache_folder("surveys") / f"{digest(root.resolve())}.json"
-    with FileLock(record.with_suffix(".lock")):
+    with waiting_lock(record.with_suffix(".lock"), "checking the same files"):
         try:
             known = {path: FileInfo(*info) for path, info in json.loads(record.read_bytes()).items()}
         except (OSError, ValueError, TypeError):

@@ -1,17 +1,37 @@
 """Decoding image files as a viewer would show them."""
 
+import io
 import math
 import warnings
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from typing import IO, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+
+from alkit.data import deep_images
+from alkit.data.deep_images import ValueRange
 
 MAX_PIXELS = 80_000_000
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm"}
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
+_HEIF = {".heic", ".heif", ".hif"}
+# Listed with the reason, so that nobody wonders where they went.
+_NOT_READ = {
+    **dict.fromkeys((".dcm", ".dicom"), "DICOM"),
+    **dict.fromkeys((".cr2", ".cr3", ".nef", ".arw", ".dng", ".orf", ".raf", ".rw2"), "camera raw"),
+    **{suffix: suffix[1:].upper() for suffix in (".jxl", ".exr", ".hdr", ".psd", ".svg", ".fits", ".nii", ".czi")},
+}
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".j2k", *_HEIF, *_NOT_READ),
+}
+Aspect = Literal["crop", "pad", "squash"]
 
+_UPRIGHT = dict(zip(range(2, 9), (0, 3, 1, 5, 4, 6, 2)))  # From EXIF's orientation to Pillow's Transpose.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # Editors store their whole history as text.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is stricter.
 warnings.filterwarnings("ignore", message=".*EXIF data", category=UserWarning)
 
@@ -20,41 +40,116 @@ class BadImage(Exception):
     """Says why a file cannot be used."""
 
 
-def open_image(path: Path, side: int | None = None) -> Image.Image:
+class Decoded(NamedTuple):
+    image: Image.Image
+    """In RGB, as it is stored."""
+    orientation: int
+    note: str
+    """What alkit had to choose in order to show it."""
+
+
+def open_image(path: Path, side: int | None = None, value_range: ValueRange = None) -> Image.Image:
     """The image upright and in RGB. With `side`, a JPEG may come smaller, but not below that side."""
-    too_large = f"more than the limit of {MAX_PIXELS:,} pixels"
+    image, orientation, _ = decode_image(path, side, value_range)
+    return image.transpose(Image.Transpose(_UPRIGHT[orientation])) if orientation in _UPRIGHT else image
+
+
+def decode_image(path: Path, side: int | None = None, value_range: ValueRange = None) -> Decoded:
+    suffix = path.suffix.lower()
     try:
+        if suffix in _NOT_READ:
+            raise BadImage(f"{_NOT_READ[suffix]} is a format that alkit does not read; convert it to PNG or TIFF")
+        if not path.is_file():
+            path.stat()
+            raise BadImage("not a regular file")
         if not path.stat().st_size:
             raise BadImage("empty file")
-        with Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise BadImage(too_large)
-            if side:
-                image.draft(None, (side, side))
-            image.load()
-            return _rgb(ImageOps.exif_transpose(image))
-    except Image.DecompressionBombError:
-        raise BadImage(too_large) from None
+        return _decode(path, side, value_range)
+    except BadImage:
+        raise
+    except (Image.DecompressionBombError, deep_images.TooLarge):
+        raise BadImage(f"more than the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise BadImage("not an image") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        if suffix in _HEIF and "HEIF" not in _formats():
+            raise BadImage("HEIC is a format that alkit reads only with its 'formats' extra") from None
+        raise BadImage("not a HEIC image that can be read" if suffix in _HEIF else "not an image") from None
+    except Exception as error:  # Decoders raise nearly anything for a damaged file.
         raise BadImage(getattr(error, "strerror", None) or f"damaged ({error})") from error
 
 
+@cache
+def _formats() -> tuple[str, ...]:
+    if find_spec("pillow_heif"):
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+    Image.init()
+    return tuple(name for name in (*FORMATS, "HEIF") if name in Image.OPEN)
+
+
+def _decode(path: Path, side: int | None, value_range: ValueRange) -> Decoded:
+    try:
+        return _with_pillow(path, side, value_range)
+    except UnidentifiedImageError:
+        if not deep_images.is_tiff(path):
+            raise
+        return _from_values(*deep_images.read_tiff(path, MAX_PIXELS), value_range)
+    except OSError as error:
+        if "truncated" not in str(error) or not (content := path.read_bytes()).startswith(b"\xff\xd8"):
+            raise
+        # Some cameras leave out the end marker. If no pixel is missing, what stands before it makes no difference.
+        ends = (io.BytesIO(content + filler * 64 + b"\xff\xd9") for filler in (b"\0", b"\xb6"))
+        first, second = (_with_pillow(end, side, value_range) for end in ends)
+        if first.image.tobytes() != second.image.tobytes():
+            raise
+        return first
+
+
+def _with_pillow(file: Path | IO[bytes], side: int | None, value_range: ValueRange) -> Decoded:
+    with Image.open(file, formats=_formats()) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise deep_images.TooLarge
+        pages = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # An MPO's others are previews.
+        note = f"has {pages} pages or frames, of which the first is used" if pages > 1 else ""
+        if isinstance(file, Path) and deep_images.is_deep_colour(image):
+            return _from_values(*deep_images.read_colour(file, image, MAX_PIXELS), value_range)
+        if side:
+            image.draft(None, (side, side))
+        image.load()
+        orientation = _orientation(image)
+        if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion clips these at 255.
+            return _from_values(np.asarray(image), note, value_range)._replace(orientation=orientation)
+        return Decoded(_rgb(image), orientation, note)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(0x0112, 1))
+    except Exception:  # Broken tags do not spoil the pixels.
+        return 1
+
+
+def _from_values(values: NDArray[np.generic], note: str, value_range: ValueRange) -> Decoded:
+    pixels, scaling = deep_images.to_bytes(values, value_range)
+    return Decoded(_rgb(Image.fromarray(pixels)), 1, "; ".join(filter(None, [note, scaling])))
+
+
 def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion clips these at 255.
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        white = max(1.0 if image.mode == "F" else 65535.0, float(values.max()))
-        image = Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
 
-def square(image: Image.Image, side: int, resample: str) -> NDArray[np.uint8]:
-    """The central square at `side` pixels, as [side, side, channels]."""
-    if image.size != (side, side):
-        image = ImageOps.fit(image, (side, side), Image.Resampling[resample.upper()])
+def square(image: Image.Image, side: int, resample: str, aspect: Aspect = "crop") -> NDArray[np.uint8]:
+    """The image as [side, side, channels]: its central square, or all of it, on grey or stretched."""
+    size, method = (side, side), Image.Resampling[resample.upper()]
+    if aspect == "pad" and image.width != image.height:
+        scale, ground = side / max(image.size), Image.new(image.mode, size, "grey")
+        small = image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))), method)
+        ground.paste(small, ((side - small.width) // 2, (side - small.height) // 2))
+        image = ground
+    elif image.size != size:
+        image = ImageOps.fit(image, size, method) if aspect == "crop" else image.resize(size, method)
     return np.asarray(image).reshape(side, side, -1)
 
 

@@ -16,14 +16,31 @@ from PIL import Image
 
 from alkit.config.seeds import hash_each
 from alkit.data.folders import cores, stamp
-from alkit.data.images import BadImage, open_image, square
+from alkit.data.images import Aspect, BadImage, open_image, square
 from alkit.errors import AlkitError
+from alkit.io.files import digest
 
 Rows = NDArray[np.int64]
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How a picture becomes a square of bytes."""
+
+    aspect: Aspect = "crop"
+    value_range: tuple[float, ...] | None = None
+
+    def named(self, name: str) -> str:
+        """A cache's name for something that is read this way."""
+        return name if self == Reading() else digest(name, self.aspect, self.value_range)
+
+
 class Inputs(ABC):
     """Images that have not been decoded or resized yet, or feature vectors."""
+
+    def read_as(self, reading: Reading, side: int, resample: str) -> NDArray[np.uint8]:
+        """As `read`, but perhaps keeping the whole picture. Override it if your images are not square."""
+        return self.read(side, resample)
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -77,10 +94,13 @@ class ArrayInputs(Inputs):
         return self if whole else ArrayInputs(self.array[rows])
 
     def read(self, side: int, resample: str = "bilinear") -> NDArray[np.uint8]:
+        return self.read_as(Reading(), side, resample)
+
+    def read_as(self, reading: Reading, side: int, resample: str) -> NDArray[np.uint8]:
         if self.array.shape[1:3] == (side, side):
             return self.array
         images = self.array[..., 0] if self.array.shape[3] == 1 else self.array
-        return np.stack([square(Image.fromarray(image), side, resample) for image in images])
+        return np.stack([square(Image.fromarray(image), side, resample, reading.aspect) for image in images])
 
     def keys(self) -> NDArray[np.int64]:
         return hash_each((row.tobytes() for row in self.array), salt=str(self.array.shape[1:]))
@@ -115,9 +135,12 @@ class FileInputs(Inputs):
         return FileInputs(self.root, [self.paths[row] for row in rows], self.side, digests)
 
     def read(self, side: int, resample: str = "bilinear") -> NDArray[np.uint8]:
+        return self.read_as(Reading(), side, resample)
+
+    def read_as(self, reading: Reading, side: int, resample: str) -> NDArray[np.uint8]:
         def decode(path: str) -> NDArray[np.uint8]:
             try:
-                return square(open_image(self.root / path, side), side, resample)
+                return square(open_image(self.root / path, side, reading.value_range), side, resample, reading.aspect)
             except BadImage as error:
                 raise AlkitError(f"Cannot read {self.root / path}: {error}. Replace or remove it.") from error
 
@@ -127,6 +150,17 @@ class FileInputs(Inputs):
     def keys(self) -> NDArray[np.int64]:
         names = self.digests or [f"{path}:{stamp(os.path.join(self.root, path))}" for path in self.paths]
         return hash_each(name.encode() for name in names)
+
+
+def share_cut_off(inputs: Inputs) -> float:
+    """How much of a typical picture lies outside its central square."""
+    if isinstance(inputs, ArrayInputs) and not inputs.are_features:
+        sizes = [inputs.array.shape[1:3]]
+    elif isinstance(inputs, FileInputs):
+        sizes = [open_image(inputs.root / path, 8).size for path in inputs.paths[:: max(1, len(inputs) // 9)]]
+    else:
+        return 0.0
+    return float(np.median([1 - min(size) / max(size) for size in sizes]))
 
 
 def usual_side(root: Path, paths: Sequence[str], most: int = 64) -> int:

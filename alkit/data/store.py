@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock
 from numpy.typing import NDArray
 from torch import Tensor
 
-from alkit.data.inputs import ArrayInputs, Inputs
+from alkit.data.inputs import ArrayInputs, Inputs, Reading
 from alkit.errors import AlkitError
 from alkit.io import console
 from alkit.io.files import cache_folder, digest, write_text
+from alkit.io.locks import waiting_lock
 
 _CHUNK_BYTES = 64 << 20
+DECODER = 2
+"""Part of the caches' names. Raise it when a file would now give other pixels."""
 
 
 class Store:
@@ -59,24 +61,24 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.to(device)
 
 
-def decode(inputs: Inputs, side: int, resample: str) -> Store:
+def decode(inputs: Inputs, side: int, resample: str, reading: Reading = Reading()) -> Store:  # noqa: B008
     """The store of some images. Files are decoded into the cache, which outlives an interruption."""
-    key = digest(inputs.fingerprint, side, resample)
+    key = reading.named(digest(inputs.fingerprint, side, resample))
     if isinstance(inputs, ArrayInputs) and inputs.array.shape[1:3] == (side, side):
         return Store(inputs.array, key)
 
     def read(start: int, stop: int) -> NDArray[np.uint8]:
-        return inputs.take(np.arange(start, stop)).read(side, resample)
+        return inputs.take(np.arange(start, stop)).read_as(reading, side, resample)
 
     shape = (len(inputs), side, side, inputs.shape[2])
-    return Store(_mapped(cache_folder("images") / f"{key}.u8", shape, read), key)
+    return Store(_mapped(cache_folder("images") / f"{key}-{DECODER}.u8", shape, read), key)
 
 
 def _mapped(path: Path, shape: tuple[int, ...], read: Callable[[int, int], NDArray[np.uint8]]) -> NDArray[Any]:
     """Append the missing rows to a file and map it. A side file counts the rows that are safely on disk."""
     total, row_bytes = shape[0], math.prod(shape[1:])
     counter = path.with_suffix(".rows")
-    with FileLock(path.with_suffix(".lock")):
+    with waiting_lock(path.with_suffix(".lock"), "decoding the same images"):
         path.touch()
         counted = counter.read_bytes() if counter.exists() else b""
         done = min(int(counted) if counted.isdigit() else 0, path.stat().st_size // row_bytes)

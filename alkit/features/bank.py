@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from alkit.data.inputs import Inputs
 from alkit.io import console
 from alkit.io.files import atomic, digest, sweep
+from alkit.io.locks import waiting_lock
 from alkit.training.ranks import Ranks
 
 SHARD = 512
@@ -18,33 +18,42 @@ SHARD = 512
 
 
 def banked_features(
-    folder: Path, inputs: Inputs, embed: Callable[[Inputs], NDArray[np.float32]], ranks: Ranks
+    folder: Path,
+    inputs: Inputs,
+    embed: Callable[[Inputs], NDArray[np.float32]],
+    ranks: Ranks,
+    shard: int | None = None,
+    model: str = "backbone",
 ) -> NDArray[np.float32]:
     """Features [N, D]. Those that the folder lacks are embedded, by all ranks, and added to it."""
     folder.mkdir(parents=True, exist_ok=True)
     keys, first, copies = np.unique(inputs.keys(), return_index=True, return_inverse=True)
-    with ranks.holding(FileLock(folder / ".lock")):
+    with ranks.holding(waiting_lock(folder / ".lock", f"extracting features with the same {model}")):
         ranks.first(lambda: sweep(folder))
-        features, found = _read(folder, keys)
+        features, found = read_bank(folder, keys)
         missing = ranks.broadcast(np.flatnonzero(~found))
         if len(missing):
-            console.say(f"Extracting features of {len(missing):,} images.")
+            console.say(
+                f"Extracting features of {len(missing):,} images{'' if model == 'backbone' else f' with the {model}'}."
+            )
+            shard = shard or SHARD
             missing = missing[np.argsort(first[missing])][ranks.rank :: ranks.world]
             with console.progress("extracting features", len(missing)) as advance:
-                for start in range(0, len(missing), SHARD):
-                    part = missing[start : start + SHARD]
+                for start in range(0, len(missing), shard):
+                    part = missing[start : start + shard]
                     embedded = embed(inputs.take(first[part]))
                     with atomic(folder / f"{digest(keys[part].tolist())}.npz") as file:
                         np.savez(file, keys=keys[part], features=embedded)
                     advance(len(part))
             ranks.gather(None)
-            features, found = _read(folder, keys)
+            features, found = read_bank(folder, keys)
     if not found.all():
         raise OSError(f"Features are missing from {folder}. All nodes must share the cache folder.")
     return features[copies]
 
 
-def _read(folder: Path, keys: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+def read_bank(folder: Path, keys: NDArray[np.int64]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """The features of sorted keys, and which of them the folder has."""
     features, found = np.empty((0, 0), np.float32), np.zeros(len(keys), bool)
     for path in sorted(folder.glob("*.npz")):
         try:

@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from alkit.config.fingerprints import made_from
 from alkit.config.options import ModelOptions
 from alkit.data.augmenter import Augmenter
-from alkit.data.folders import stamp
-from alkit.data.store import Store
+from alkit.data.store import DECODER, Store
 from alkit.features.preprocessing import backbone_name
 from alkit.io.files import cache_folder, digest
 from alkit.io.tensor_files import state_digest
@@ -27,10 +27,9 @@ def extract(encoder: nn.Module, images: Store, views: Augmenter) -> NDArray[np.f
 
 def bank_folder(options: ModelOptions, own: tuple[int, dict[str, Tensor]] | None) -> Path:
     """Where a backbone's features are kept. `own`: its image size and weights, unless its name says both."""
-    name = backbone_name(options)
-    folder = Path(name).expanduser()
     return cache_folder("features") / digest(
-        [name, options.stem, options.image_size, options.crop, options.normalize],
+        [backbone_name(options), options.stem, options.image_size, options.crop, options.normalize],
+        [options.aspect, options.value_range, DECODER],
         None if own is None else [own[0], state_digest(own[1])],
-        sorted(map(stamp, folder.iterdir())) if folder.is_dir() else None,
+        made_from({"backbone": options.backbone}),
     )

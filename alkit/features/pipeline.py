@@ -11,12 +11,12 @@ from torch import Tensor
 from alkit.config import seeds
 from alkit.config.options import ModelOptions
 from alkit.data.augmenter import Augmenter, FeatureAugmenter
-from alkit.data.inputs import ArrayInputs, Inputs
+from alkit.data.inputs import ArrayInputs, Inputs, Reading
 from alkit.data.store import Store, decode
 from alkit.features.backbone import feature_spec, pretrained_spec, untrained_spec
 from alkit.features.bank import banked_features
 from alkit.features.extraction import bank_folder, extract
-from alkit.features.preprocessing import backbone_name, preprocessing_of
+from alkit.features.preprocessing import backbone_name, preprocessing_of, warn_if_cut
 from alkit.models import hub
 from alkit.models.network import Encoder, EncoderSpec, folded
 from alkit.training.engines.eager import Engine
@@ -30,7 +30,7 @@ class InputPipeline:
     ) -> None:
         """`weights` are the backbone's, from a saved model."""
         self.options, self.train, self.engine, self._weights = options, train, engine, weights
-        self.name = backbone_name(options)
+        self.name, self._warned = backbone_name(options), False
 
     @cached_property
     def preprocessing(self) -> hub.Preprocessing:
@@ -65,7 +65,17 @@ class InputPipeline:
         return self._images(self.train)
 
     def _images(self, inputs: Inputs) -> Store:
-        return decode(inputs, self.stored_side, self.preprocessing.resample).to(self.engine.device)
+        if inputs is self.train:
+            warn_if_cut(self.options, self.preprocessing, inputs)
+        return decode(inputs, self.stored_side, self.preprocessing.resample, self._reading).to(self.engine.device)
+
+    @property
+    def _reading(self) -> Reading:
+        return Reading(self.preprocessing.aspect, tuple(self.options.value_range or ()) or None)
+
+    def squares(self, inputs: Inputs) -> NDArray[np.uint8]:
+        """Images [N, side, side, channels] before the centre crop, past the cache."""
+        return inputs.read_as(self._reading, self.stored_side, self.preprocessing.resample)
 
     @cached_property
     def extractor(self) -> Encoder:
@@ -112,7 +122,10 @@ class InputPipeline:
         return bank_folder(self.options, None if self.own_weights is None else (self.size, self.own_weights))
 
     def _embed(self, inputs: Inputs) -> NDArray[np.float32]:
-        images = Store(inputs.read(self.stored_side, self.preprocessing.resample)).to(self.engine.device)
+        if not self._warned:
+            self._warned = True
+            warn_if_cut(self.options, self.preprocessing, inputs)
+        images = Store(self.squares(inputs)).to(self.engine.device)
         return extract(self._folded_extractor, images, self.image_views)
 
     def prepare(self) -> tuple[Store, Augmenter, EncoderSpec]:

@@ -2,8 +2,10 @@
 
 import json
 import logging
+import shutil
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -15,11 +17,13 @@ from alkit.inference.saved_model import Classifier
 from alkit.io.files import atomic
 
 TOLERANCE = 1e-3
+ONE_FILE_UP_TO = 1_900_000_000
+"""Bytes of weights. An ONNX file cannot exceed 2 GB, so beyond this they go into FILE.data beside it."""
 
 
 def export_onnx(model: Classifier, path: Path, sample: Inputs | None = None) -> float:
     """Returns the largest difference from `model.predict` on the sample, by default on noise."""
-    onnx, runtime, _ = (import_extra(name, "onnx") for name in ("onnx", "onnxruntime", "onnxscript"))
+    _, runtime, _ = (import_extra(name, "onnx") for name in ("onnx", "onnxruntime", "onnxscript"))
     pipeline, shape = model.pipeline, model.input_shape
     noise = np.random.default_rng(0)
     metadata: dict[str, object] = {"classes": model.classes + ["outlier"] * model.outlier_class}
@@ -29,8 +33,8 @@ def export_onnx(model: Classifier, path: Path, sample: Inputs | None = None) -> 
     else:
         side, resample = pipeline.stored_side, pipeline.preprocessing.resample
         sample = sample or ArrayInputs(noise.integers(0, 256, (5, side, side, shape[0]), np.uint8))
-        inputs = pipeline.image_views.plain(Store(sample.read(side, resample)).take(torch.arange(len(sample))))
-        metadata |= {"resize": side, "resample": resample, "crop": shape[1]}
+        inputs = pipeline.image_views.plain(Store(pipeline.squares(sample)).take(torch.arange(len(sample))))
+        metadata |= {"resize": side, "resample": resample, "crop": shape[1], "aspect": pipeline.preprocessing.aspect}
     expected = model.predict(sample).numpy()
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -47,17 +51,20 @@ def export_onnx(model: Classifier, path: Path, sample: Inputs | None = None) -> 
             verbose=False,
         )
     assert program is not None
-    graph = program.model_proto
-    onnx.helper.set_model_props(graph, {name: json.dumps(value) for name, value in metadata.items()})
-    content = graph.SerializeToString()
-    [got] = runtime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(
-        None, {"inputs": inputs.contiguous().numpy()}
-    )
-    difference = float(np.abs(got - expected).max())
-    if not difference <= TOLERANCE:
-        raise AlkitError(
-            f"The ONNX model's probabilities are off by {difference:.2g}, so it was not written. Use --weights."
-        )
-    with atomic(path) as file:
-        file.write(content)
+    program.model.metadata_props.update({name: json.dumps(value) for name, value in metadata.items()})
+    apart = sum(value.nbytes for value in model.state_dict().values()) > ONE_FILE_UP_TO
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent if apart else None, prefix=".onnx-") as folder:
+        draft = Path(folder, path.name)
+        program.save(draft, external_data=apart)
+        session = runtime.InferenceSession(draft, providers=["CPUExecutionProvider"])
+        [got] = session.run(None, {"inputs": inputs.contiguous().numpy()})
+        difference = float(np.abs(got - expected).max())
+        if not difference <= TOLERANCE:
+            raise AlkitError(
+                f"The ONNX model's probabilities are off by {difference:.2g}, so it was not written. Use --weights."
+            )
+        for part in sorted(Path(folder).iterdir(), reverse=True):  # The weights first.
+            with part.open("rb") as source, atomic(path.with_name(part.name)) as file:
+                shutil.copyfileobj(source, file)
     return difference

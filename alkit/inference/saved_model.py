@@ -1,6 +1,8 @@
 """The model file of a run or project, and the classifier that it loads as."""
 
+import os
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -10,13 +12,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from alkit.config import seeds
+from alkit.config.backbone_names import BUILT_IN, FIRST_RELEASE, is_pretrained, split_revision
+from alkit.config.fingerprints import made_from
 from alkit.config.options import ModelOptions, Pretraining, updated
+from alkit.config.stored import import_named_code
 from alkit.data.inputs import ArrayInputs, Inputs, from_array
 from alkit.errors import AlkitError, refuse_newer
 from alkit.features.pipeline import InputPipeline
 from alkit.io import tensor_files
 from alkit.learners import learner_class
-from alkit.models.network import EncoderSpec
+from alkit.models.network import Encoder, EncoderSpec
 from alkit.models.predictor import Predictor
 from alkit.moved import old_names
 from alkit.training.context import TrainingContext
@@ -34,17 +40,37 @@ class Trained(Protocol):
 
 
 def save_model(path: Path, controller: Trained, predictor: Predictor, classes: list[str]) -> None:
-    pipeline = controller.pipeline
+    pipeline, options = controller.pipeline, controller.options
     content = {
         "format": FORMAT,
         "classes": classes,
-        "options": asdict(replace(controller.options, weights=None, pretrain=Pretraining())),
+        "options": asdict(replace(options, weights=None, pretrain=Pretraining())),
         "shape": list(pipeline.train.shape),
         "extractor": None if pipeline.train.are_features else pipeline.own_weights,
         "blueprint": asdict(replace(controller.context.spec, weights=None)),
         "predictor": {name: value.cpu() for name, value in predictor.state_dict().items()},
     }
+    sources = made_from({"backbone": options.backbone})
+    if sources and not is_pretrained(pipeline.name):
+        encoder = pipeline.extractor if options.frozen else _first_encoder(predictor)
+        content["probe"] = _probe(encoder)
+    elif sources and options.frozen:
+        folder = split_revision(pipeline.name)[0]
+        content["backbone_folder"] = {"relative": os.path.relpath(folder, path.parent), **sources}
     tensor_files.save(path, content)
+
+
+def _first_encoder(module: nn.Module) -> Encoder | None:
+    return next((part for part in module.modules() if isinstance(part, Encoder)), None)
+
+
+@torch.no_grad()
+def _probe(encoder: Encoder | None) -> Tensor:
+    """What a backbone of the user's own makes of some noise. An edit of its code that matters shows in this."""
+    if encoder is None:
+        return torch.empty(0)
+    noise = torch.rand(2, *encoder.shape, generator=seeds.generator("probe"))
+    return deepcopy(encoder).cpu().float().eval()(noise)
 
 
 @old_names("frontend")
@@ -61,6 +87,13 @@ class Classifier(nn.Module):
         learner = learner_class(options.learner or "")(options)
         self.predictor = learner.restore(content["predictor"], EncoderSpec(**content["blueprint"]))
         self.extractor = self.pipeline.extractor if options.frozen and not source.are_features else nn.Identity()
+        if (probe := content.get("probe")) is not None:
+            now = _probe(_first_encoder(self))
+            if now.shape != probe.shape or (now - probe).norm() > 1e-3 * probe.norm():
+                raise AlkitError(
+                    f"The code of the backbone {options.backbone} has changed since this model was trained, and now "
+                    "gives other features. Restore it, or train again."
+                )
         self.to(device).eval()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
@@ -114,4 +147,32 @@ def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifi
     if not (isinstance(content, dict) and {"format", "predictor"} <= content.keys()):
         raise AlkitError(f"{path} is not a model saved by alkit.")
     refuse_newer(f"The model {path}", content["format"], FORMAT)
-    return Classifier(content, torch.device(device))
+    import_named_code({"model": content["options"]}, path)
+    import_named_code({"model": content["blueprint"]}, path)
+    if is_pretrained(name := content["options"]["backbone"] or BUILT_IN[0]):
+        content["options"]["backbone"] = _backbone_now(name, content, path)
+        if content["blueprint"]["backbone"] == name:
+            content["blueprint"]["backbone"] = content["options"]["backbone"]
+    try:
+        return Classifier(content, torch.device(device))
+    except RuntimeError as error:
+        if "state_dict" not in str(error):
+            raise
+        raise AlkitError(
+            f"The weights in {path} no longer fit the backbone {name}. Restore it, or train again."
+        ) from error
+
+
+def _backbone_now(name: str, content: dict[str, Any], path: Path) -> str:
+    """The name that gives the very backbone which the model was trained on."""
+    if "aspect" not in content["options"]:
+        return f"{name}@{FIRST_RELEASE}"
+    if not (saved := content.get("backbone_folder")):
+        return name
+    folder, revision = split_revision(name)
+    for place in (folder, str((path.parent / saved["relative"]).resolve())):
+        if made_from({"backbone": place}).get("model.backbone") == saved["model.backbone"]:
+            return f"{place}@{revision}" if revision else place
+    raise AlkitError(
+        f"{path} was trained on the backbone in {folder}, which has changed or is gone. Restore it, or train again."
+    )

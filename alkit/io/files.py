@@ -3,26 +3,37 @@
 import hashlib
 import json
 import os
+import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
-from filelock import FileLock, Timeout
-
 from alkit.errors import AlkitError
+from alkit.io.locks import exclusive
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on disk."""
+    """A file that takes the place of `path` once it is whole and on disk. A link is followed, and a pipe filled."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve() if path.is_symlink() else path
+    if path.is_dir():
+        raise AlkitError(f"{path} is a folder. Name a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name[:100]}.{os.getpid()}-{threading.get_ident()}.partial")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        with suppress(OSError):
+            shutil.copymode(path, partial)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
@@ -46,16 +57,22 @@ def sweep(folder: Path) -> None:
 def sole_writer(folder: Path, remedy: str) -> Iterator[None]:
     """Hold a folder's lock, or refuse at once. The system releases it however the process ends."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise AlkitError(f"Another process is writing to {folder}. {remedy}") from None
-    try:
+    with exclusive(folder, remedy):
         sweep(folder)
         yield
-    finally:
-        lock.release()
+
+
+def set_aside(path: Path, why: str) -> Path:
+    """Rename a file to a name that is still free, such as labels.edited.csv or labels.edited-2.csv."""
+    names = (path.with_name(f"{path.stem}.{why}{f'-{n}' if n > 1 else ''}{path.suffix}") for n in count(1))
+    return path.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+def inside(folder: Path, stored: str) -> Path:
+    """The file that a stored relative path means. It must not lead out of its folder."""
+    if Path(stored).anchor or ".." in Path(stored).parts:
+        raise AlkitError(f"The stored path '{stored}' leads out of {folder}, so alkit does not use it.")
+    return folder / stored
 
 
 def cache_folder(kind: str) -> Path:

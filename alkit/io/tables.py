@@ -4,13 +4,18 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import cast
 
 from alkit.errors import AlkitError
 from alkit.io.files import atomic, existing
 
-MAX_BYTES = 512 << 20
+MAX_BYTES, MAX_LINE = 512 << 20, 1 << 20
+_LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)")
+_FILE_NAME = re.compile(r"(?i)\.(jpe?g|png|tiff?|webp|bmp|gif|heic|avif)\"?\s*$")
 # Cells that a spreadsheet would run as a formula, and those that already look like the escape.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -50,34 +55,97 @@ def read_text(path: Path) -> str:
     raise AlkitError(f"{path} is not a text file. From a spreadsheet, save it as 'CSV UTF-8'.")
 
 
+class Table:
+    """A CSV file, read row by row. Its header is the first line that `is_header` accepts, under any usual delimiter.
+
+    Args:
+        path: For messages.
+        text: The file's content.
+        is_header: Gets a line's cells in lower case.
+    """
+
+    def __init__(self, path: Path, text: str, is_header: Callable[[list[str]], object]) -> None:
+        self.path, self._text = path, text
+        self.header: list[str] = []
+        """In lower case; empty if the file has none."""
+        self.titles: list[str] = []
+        """The header as it is written."""
+        for delimiter in ",;\t|":
+            self._delimiter = delimiter
+            for line, cells in islice(self._records(), 30):
+                if is_header(header := [cell.lower() for cell in cells]):
+                    self.header, self.titles, self._start = header, [unprotect(cell) for cell in cells], line
+                    return
+
+    def column(self, name: str) -> int:
+        if self.header.count(name) > 1:
+            raise AlkitError(f"{self.path} has two columns named '{name}'. Keep one.")
+        return self.header.index(name)
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The line number and cells of each row that has any. A row may have fewer cells than the header."""
+        width, first = len(self.header), self.header[0]
+        for line, cells in self._records():
+            if line <= self._start or not any(cells):
+                continue
+            if any(cells[width:]):
+                raise AlkitError(
+                    f"{self.path}, line {line} has more cells than the header. "
+                    "Give each column a heading, and quote any name that holds the delimiter."
+                )
+            if cells[0].lower() != first or [cell.lower() for cell in cells] != self.header:
+                yield line, [unprotect(cell) if cell[:1] == "'" else cell for cell in cells[:width]]
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        reader, done = csv.reader(self._lines(), delimiter=self._delimiter, skipinitialspace=True), 0
+        try:
+            for cells in reader:
+                if self.header and reader.line_num > done + 1:
+                    self._refuse_swallowed_rows(cells, done + 1)
+                yield done + 1, [cell.strip() for cell in cells]
+                done = reader.line_num
+        except csv.Error as error:
+            raise AlkitError(f"{self.path}, line {done + 1}: {error}. Look for an open quote.") from error
+
+    def _lines(self) -> Iterator[str]:
+        self._ended = False
+        for number, line in enumerate(_LINE.finditer(self._text), 1):
+            if line.end(1) - line.start() > MAX_LINE:
+                raise AlkitError(f"{self.path}, line {number} is longer than the limit of {MAX_LINE:,} characters.")
+            yield line[1] + "\n"
+        self._ended = True
+
+    def _refuse_swallowed_rows(self, cells: list[str], line: int) -> None:
+        """A cell may span lines. But a stray quote, as in `"12 inch`, makes one of all rows up to the next quote."""
+        for inner in (text for cell in cells for text in cell.split("\n")[1:] if text.strip()):
+            parts = inner.split(self._delimiter)
+            tight = len(parts) >= max(2, len(self.header) - 1) and not any(part[:1] == " " for part in parts)
+            if self._ended or tight or (parts[1:] and any(_FILE_NAME.search(part) for part in parts)):
+                raise AlkitError(
+                    f"{self.path}, line {line}: a quote opens here and swallows the rows below it, such as "
+                    f"'{inner[:60]}'. Remove the quote, or close it on its own line."
+                )
+
+
 def read_csv(path: Path, *layouts: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
     """The (line number, cells by lower-case column name) of each row below the header.
 
     The header is the first line that has all the columns of one layout, under any usual delimiter.
     """
-    text = read_text(path)
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-        try:
-            for cells in reader:
-                header = [cell.strip().lower() for cell in cells]
-                if layout := next((names for names in layouts if set(names) <= set(header)), None):
-                    if repeated := [name for name in layout if header.count(name) > 1]:
-                        raise AlkitError(f"{path} has two columns named '{repeated[0]}'. Keep one.")
-                    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-                    return [
-                        (line, _named(header, row, f"{path}, line {line}"))
-                        for line, row in rows
-                        if any(row) and [cell.lower() for cell in row] != header
-                    ]
-                if reader.line_num >= 30:
-                    break
-        except csv.Error as error:
-            raise AlkitError(f"{path}, line {reader.line_num}: {error}. Look for an open quote.") from error
-    raise AlkitError(f"{path} has no header line with the column(s) {' and '.join(layouts[0])}.")
 
+    def layout_of(header: list[str]) -> Sequence[str] | None:
+        return next((names for names in layouts if set(names) <= set(header)), None)
 
-def _named(header: list[str], row: list[str], where: str) -> dict[str, str]:
-    if any(row[len(header) :]):
-        raise AlkitError(f"{where} has more cells than the header. Quote any name that holds the delimiter.")
-    return dict.fromkeys(header, "") | {name: unprotect(cell) for name, cell in zip(header, row)}
+    table = Table(path, read_text(path), layout_of)
+    if not table.header:
+        raise AlkitError(f"{path} has no header line with the column(s) {' and '.join(layouts[0])}.")
+    for name in layout_of(table.header) or ():
+        table.column(name)
+    # Rows share their empty cells, which in a very wide file are nearly all.
+    empty = dict.fromkeys(table.header, "")
+    wide = len(empty) > 100
+    return [
+        (line, cast(dict[str, str], ChainMap(cells, empty)) if wide else empty | cells)
+        for line, row in table.rows()
+        for cells in [dict(zip(table.header, row))]
+    ]

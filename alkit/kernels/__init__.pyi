@@ -1,5 +1,5 @@
 from .blocks import by_rows as by_rows, precise as precise
-from .coverage import greedy_coverage as greedy_coverage, herding as herding
+from .coverage import greedy_coverage as greedy_coverage, herding as herding, herding_in_parts as herding_in_parts
 from .gradients import residuals as residuals
 from .mixture import upper_posterior as upper_posterior
 from .neighbours import (

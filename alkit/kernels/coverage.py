@@ -94,3 +94,38 @@ def herding(
     return greedy_coverage(
         lambda some: kernel(points[some] @ points.T), len(points), covered, budget, generator, weights
     )[0]
+
+
+def herding_in_parts(
+    features: Callable[[Tensor], Tensor],
+    order: Tensor,
+    labeled: Tensor,
+    budget: int,
+    generator: torch.Generator,
+    shortlist: tuple[int, int],
+    gamma: float = 1.0,
+    weights: Tensor | None = None,
+) -> Tensor:
+    """`herding` among the first images of an order, in time that is linear in the budget.
+
+    A large budget is spent in parts whose similarities can be kept in memory. Each has a fresh shortlist, and counts
+    the picks before it as labeled.
+
+    Args:
+        features: From positions [n] to features [n, D].
+        order: Positions, the most wanted first.
+        labeled: Features [L, D].
+        budget: How many positions to return.
+        generator: For ties.
+        shortlist: Its least length, and its length as a multiple of a part's picks.
+        gamma: As in `herding`.
+        weights: For each position.
+    """
+    picks, most = order[:0], math.isqrt(_KEEP_UP_TO) // shortlist[1]
+    while len(picks) < budget:
+        part = min(most, budget - len(picks))
+        some = order[~torch.isin(order, picks)][: max(shortlist[0], shortlist[1] * part)]
+        points = features(some)
+        chosen = herding(points, labeled, part, generator, gamma, None if weights is None else weights[some])
+        picks, labeled = torch.cat([picks, some[chosen.to(some.device)]]), torch.cat([labeled, points[chosen]])
+    return picks

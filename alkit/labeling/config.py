@@ -2,16 +2,19 @@
 
 from argparse import ArgumentError
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import yaml
 from jsonargparse import ArgumentParser
 
-from alkit.config import registry
+from alkit.config import registry, trust
 from alkit.config.complaints import user_error
 from alkit.config.options import ModelOptions
 from alkit.config.parsing import arranged, prepare_parsing
+from alkit.config.stored import check_trainer, import_named_code, trainer_key
 from alkit.errors import AlkitError
 from alkit.loop.resolution import resolve
 from alkit.models import hub
@@ -32,8 +35,28 @@ class ProjectConfig:
         return resolve(self.model, self.strategy, filter=self.filter, features=False, flippable=True)
 
 
-def parse_config(args: Sequence[str], saved: dict[str, Any] | None = None, command: str = "init") -> ProjectConfig:
-    """The saved options, or the defaults, overridden by flags."""
+def parse_config(
+    args: Sequence[str], saved: dict[str, Any] | None = None, command: str = "init", project: Path | None = None
+) -> ProjectConfig:
+    """The saved options, or the defaults, overridden by flags. Saved ones run no code without consent."""
+    return _parse(args, saved, command, project or Path("."))[0]
+
+
+def _parse(args: Sequence[str], saved: Any, command: str, project: Path) -> tuple[ProjectConfig, dict[str, Any]]:
+    """Also returns the Trainer's options as plain data."""
+    if saved is None:
+        return _parsed(args, {"strategy": "inlier_herding"}, command)
+    parts = {"strategy": dict, "model": dict, "trainer": dict, "seed": int, "filter": bool}
+    if not (isinstance(saved, dict) and all(isinstance(value, parts.get(key, ())) for key, value in saved.items())):
+        raise AlkitError(f"The options of {project} are damaged.")
+    import_named_code(saved, project)
+    check_trainer(saved.get("trainer", {}), project)
+    with trust.opening(project):
+        parsed = _parsed([], deepcopy(saved), command)
+    return _parsed(args, deepcopy(saved), command) if args else parsed
+
+
+def _parsed(args: Sequence[str], start: dict[str, Any], command: str) -> tuple[ProjectConfig, dict[str, Any]]:
     prepare_parsing(["strategies"])
     parser = ArgumentParser(prog=f"alkit {command}", exit_on_error=False)
     parser.add_argument("--config", action="config")
@@ -45,15 +68,20 @@ def parse_config(args: Sequence[str], saved: dict[str, Any] | None = None, comma
     parser.set_defaults({"model.backbone": DEFAULT_BACKBONE, "model.frozen": True})
     options: dict[str, Any] = {"seed": int, "filter": bool}
     try:
-        made = parser.instantiate(parser.parse_args(arranged(args, saved or {"strategy": "inlier_herding"}, options)))
+        parsed = parser.parse_args(arranged(args, start, options))
+        made = parser.instantiate(parsed)
     except (ArgumentError, TypeError, ValueError) as error:
         raise user_error(error, command, options) from error
-    return ProjectConfig(made.strategy, made.model, made.seed, made.filter, made.trainer)
+    trainer = yaml.safe_load(parser.dump(parsed))["trainer"]
+    return ProjectConfig(made.strategy, made.model, made.seed, made.filter, made.trainer), trainer
 
 
-def checked_config(args: Sequence[str], saved: dict[str, Any] | None, command: str) -> dict[str, Any]:
+def checked_config(
+    args: Sequence[str], saved: dict[str, Any] | None, command: str, project: Path | None = None
+) -> dict[str, Any]:
     """The options as plain data that holds in any working folder, once they are known to work together."""
-    config = parse_config(args, saved, command)
+    project = project or Path(".")
+    config, trainer = _parse(args, saved, command, project)
     model, folder = config.model, Path(config.model.backbone or "").expanduser()
     config.model = replace(
         model,
@@ -65,4 +93,6 @@ def checked_config(args: Sequence[str], saved: dict[str, Any] | None, command: s
     config.resolved_model()
     if {"devices", "num_nodes", "strategy"} & config.trainer.keys():
         raise AlkitError("A project trains on one device, so it takes no trainer.devices, num_nodes or strategy.")
-    return registry.describe(config)
+    if trainer:
+        trust.allow(trainer_key(trainer, project))
+    return registry.describe(config) | {"trainer": trainer}

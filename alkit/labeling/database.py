@@ -1,9 +1,11 @@
-"""A project's SQLite database. Answers are only ever added; an image's label is its latest one."""
+"""A project's SQLite database. Answers are only ever added; a picture's label is its latest one."""
 
+import getpass
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,36 +13,28 @@ from typing import Any, NamedTuple
 
 from alkit.data.folders import FileInfo
 from alkit.errors import AlkitError, refuse_newer
-from alkit.io.files import digest
+from alkit.io.files import atomic, digest, set_aside
+from alkit.labeling import migration, pictures
+from alkit.labeling.schema import FORMAT as FORMAT, create_tables
 
-FORMAT = 1
 OUTLIER, SKIP, UNANSWERED = "outlier", "skip", ""
+PATIENCE = 120.0
+"""Seconds to wait for another process's transaction."""
 
-_SCHEMA = """
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE images (
-    id INTEGER PRIMARY KEY, path TEXT UNIQUE NOT NULL,
-    stamp TEXT NOT NULL, digest TEXT NOT NULL, problem TEXT NOT NULL);
-CREATE INDEX images_by_digest ON images (digest);
-CREATE TABLE actions (id INTEGER PRIMARY KEY, source TEXT NOT NULL, time TEXT NOT NULL);
-CREATE TABLE answers (
-    id INTEGER PRIMARY KEY, action INTEGER NOT NULL REFERENCES actions,
-    image INTEGER NOT NULL REFERENCES images, label TEXT NOT NULL, previous TEXT NOT NULL);
-CREATE INDEX answers_by_image ON answers (image);
-CREATE TABLE batches (id INTEGER PRIMARY KEY, context TEXT NOT NULL, state BLOB);
-CREATE TABLE picks (
-    batch INTEGER NOT NULL REFERENCES batches, image INTEGER NOT NULL REFERENCES images,
-    suggestion TEXT NOT NULL, confidence REAL);
-"""
-# The answers that count for the image `i`: its own, and those of its byte-identical copies.
-_LATEST = """(
-    SELECT a.{} FROM images copy JOIN answers a ON a.image = copy.id
-    WHERE copy.digest = i.digest ORDER BY a.id DESC LIMIT 1)"""
-_LABEL = f"coalesce({_LATEST.format('label')}, '')"
+
+class Damaged(AlkitError):
+    """The database cannot be read."""
+
+
+class ReadOnly(AlkitError):
+    """The database cannot be written."""
 
 
 class Image(NamedTuple):
-    """A file of a project. `problem` says why it cannot be used, and `label` is empty until it is answered."""
+    """A file of a project. `id` is its picture's, which copies share and which outlives a rename.
+
+    `problem` says why it cannot be used, and `label` is empty until it is answered.
+    """
 
     id: int
     path: str
@@ -65,37 +59,82 @@ class Batch:
     context: str
     """A hash of the classes and options; the strategy's state holds only while it stays the same."""
     state: bytes | None
+    action: int = 0
+    """The last action that its model knew of."""
 
 
 @contextmanager
 def connect(path: Path, write: bool = False, create: bool = False) -> Iterator["Database"]:
-    """One transaction. It is on disk when the block ends, or not at all."""
+    """One transaction. It is on disk when the block ends, or not at all. An older format is migrated first."""
+    if not (create or path.is_file()):
+        raise Damaged(f"{path} is gone. {recovery_advice(path.parent)}")
     try:
-        with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as connection:
-            connection.execute("PRAGMA synchronous = EXTRA")
+        with closing(sqlite3.connect(path, timeout=PATIENCE, isolation_level=None)) as stored:
+            for pragma in ("synchronous = EXTRA", "fullfsync = ON", "trusted_schema = OFF"):  # macOS needs fullfsync.
+                stored.execute(f"PRAGMA {pragma}")
+            connection = _migrated(stored, path, write) if _version(stored) == 1 else stored
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if create:
-                for statement in [*_SCHEMA.split(";"), f"PRAGMA user_version = {FORMAT}"]:
-                    connection.execute(statement)
-            [version] = connection.execute("PRAGMA user_version").fetchone()
-            refuse_newer(f"The project {path.parent}", version, FORMAT)
-            if not version:
+                create_tables(connection)
+            refuse_newer(f"The project {path.parent}", _version(connection), FORMAT)
+            if not _version(connection):
                 raise sqlite3.DatabaseError("it is empty")
             yield Database(connection)
             connection.execute("COMMIT")
-    except sqlite3.OperationalError as error:
-        raise AlkitError(
-            f"Cannot use {path}: {error}. Check its space and permissions; nothing was changed."
-        ) from error
     except sqlite3.DatabaseError as error:
-        raise AlkitError(
-            f"{path} is damaged ({error}). Restore it from a backup, or start a new project with "
-            f"--labels {path.with_name('labels.csv')}."
-        ) from error
+        raise _explained(error, path) from error
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _migrated(stored: sqlite3.Connection, path: Path, write: bool) -> sqlite3.Connection:
+    if not (write or (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))):  # On an archive's disk, say.
+        copy = sqlite3.connect(":memory:", isolation_level=None)
+        stored.backup(copy)
+        migration.migrate(copy, path.parent)
+        return copy
+    stored.execute("BEGIN IMMEDIATE")
+    if _version(stored) == 1:  # Unless another process was quicker.
+        backup, content = path.with_name(migration.BACKUP), stored.serialize()
+        if backup.is_symlink() or (backup.exists() and backup.read_bytes() != content):
+            set_aside(backup, "earlier")
+        with atomic(backup) as file:
+            file.write(content)
+        migration.migrate(stored, path.parent)
+    stored.execute("COMMIT")
+    return stored
+
+
+def _explained(error: sqlite3.DatabaseError, path: Path) -> AlkitError:
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return AlkitError(
+            f"Another program has kept {path} locked for {PATIENCE:.0f} s. Nothing was changed. "
+            "Let it finish, or close it if it is a database browser, and try again."
+        )
+    if code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+        return ReadOnly(f"Cannot write to {path}: {error}. Check its permissions; nothing was changed.")
+    if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        return AlkitError(f"Cannot use {path}: {error}. Check the disk and its space; nothing was changed.")
+    return Damaged(f"{path} is damaged ({error}). {recovery_advice(path.parent)}")
+
+
+def recovery_advice(project: Path) -> str:
+    has_backup = any((project / name).is_file() for name in ("backup.db", migration.BACKUP))
+    return f"To get the labels back, run: alkit recover {project}{'' if has_backup else ' --images DIR'}"
+
+
+def default_author() -> str:
+    with suppress(OSError, KeyError):
+        return os.environ.get("ALKIT_AUTHOR") or getpass.getuser()
+    return ""
 
 
 class Database:
     def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
         self._execute, self._many = connection.execute, connection.executemany
 
     def get(self, name: str) -> Any:
@@ -106,84 +145,133 @@ class Database:
         self._many("REPLACE INTO settings VALUES (?, ?)", [(name, json.dumps(value)) for name, value in values.items()])
 
     def files(self) -> dict[str, FileInfo]:
-        return {
-            path: FileInfo(*info) for path, *info in self._execute("SELECT path, stamp, digest, problem FROM images")
-        }
+        rows = self._execute("SELECT path, stamp, digest, problem, note, pixels FROM files")
+        return {row[0]: FileInfo._make(row[1:]) for row in rows}
 
-    def put_files(self, files: Mapping[str, FileInfo]) -> None:
-        for path, info in files.items():
-            old = self._execute(f"SELECT id, digest, {_LABEL} FROM images i WHERE path = ?", [path]).fetchone()
-            if old is None:  # An unreadable file has no digest, and is a copy of nothing.
-                self._execute(
-                    "INSERT INTO images VALUES (NULL, ?, ?, ?, ?)",
-                    [path, info.stamp, info.digest or f"none:{path}", info.problem],
-                )
-                continue
-            image, content, label = old
-            copies = self._execute("SELECT id FROM images WHERE digest = ?", [content]).fetchall()
-            self._execute(
-                "UPDATE images SET stamp = ?, digest = ?, problem = ? WHERE id = ?",
-                [info.stamp, info.digest or content, info.problem, image],
-            )
-            if label:  # An edited file leaves its copies; it and they all keep the label that they shared.
-                self.answer({copy: label for [copy] in copies}, "file changed")
+    def put_files(self, files: Mapping[str, FileInfo]) -> pictures.Changes:
+        return pictures.put_files(self.connection, files)
 
     def images(self) -> list[Image]:
-        return [
-            Image(*row)
-            for row in self._execute(f"SELECT id, path, digest, problem, {_LABEL} FROM images i ORDER BY path")
-        ]
+        rows = self._execute(
+            "SELECT p.id, path, p.digest, problem, label FROM files JOIN pictures p ON p.id = picture ORDER BY path"
+        )
+        return list(map(Image._make, rows))
+
+    def keys(self) -> dict[int, str]:
+        """What seeds each picture's place in the pool."""
+        return dict(self._execute("SELECT id, key FROM pictures"))
 
     def fingerprint(self, images: Iterable[Image]) -> str:
-        """Changes whenever training again would give another model."""
-        return digest(self.get("classes"), self.get("config"), [(i.digest, i.label) for i in images if not i.problem])
+        """Changes whenever the pictures, labels, classes or options do. Paths do not count."""
+        return digest(self.model_inputs(images))
+
+    def model_inputs(self, images: Iterable[Image]) -> dict[str, str]:
+        labels = sorted({(image.digest, image.label) for image in images if not image.problem})
+        return {"labels": digest(labels), "options": digest(self.get("classes"), self.get("config"))}
 
     def path_of(self, image: int) -> str | None:
-        row = self._execute("SELECT path FROM images WHERE id = ? AND problem = ''", [image]).fetchone()
-        return row[0] if row else None
+        return self._execute("SELECT min(path) FROM files WHERE picture = ? AND problem = ''", [image]).fetchone()[0]
 
     def label_of(self, image: int) -> str:
-        return self._execute(f"SELECT {_LABEL} FROM images i WHERE id = ?", [image]).fetchone()[0]
+        return self._execute("SELECT label FROM pictures WHERE id = ?", [image]).fetchone()[0]
 
-    def answer(self, labels: Mapping[int, str], source: str) -> int | None:
+    def last_action(self) -> int:
+        return self._execute("SELECT coalesce(max(id), 0) FROM actions").fetchone()[0]
+
+    def begin_action(self, source: str, author: str | None, kind: str, details: Any = None) -> int:
+        now = datetime.now(UTC)
+        row = [source, now.isoformat(timespec="seconds"), now.timestamp(), author or default_author(), kind]
+        row.append(None if details is None else json.dumps(details))
+        return self._execute("INSERT INTO actions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
+
+    def answer(
+        self,
+        labels: Mapping[int, str],
+        source: str,
+        author: str | None = None,
+        kind: str = "answer",
+        paths: Mapping[int, str] | None = None,
+    ) -> int | None:
         """Record the answers that change something, as one action. Returns its id, if there were any."""
-        action = None
-        for image, label in labels.items():
-            if (previous := self.label_of(image)) != label:
-                now = datetime.now(UTC).isoformat(timespec="seconds")
-                action = action or self._execute("INSERT INTO actions VALUES (NULL, ?, ?)", [source, now]).lastrowid
-                self._execute("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?)", [action, image, label, previous])
+        if not (changes := {image: label for image, label in labels.items() if self.label_of(image) != label}):
+            return None
+        action = self.begin_action(source, author, kind)
+        self.record(action, changes, paths)
         return action
 
-    def undo(self, action: int) -> dict[int, str]:
-        """Put back what an action replaced, except where someone has answered otherwise since."""
-        rows = self._execute("SELECT image, label, previous FROM answers WHERE action = ?", [action]).fetchall()
-        restored = {image: previous for image, label, previous in rows if self.label_of(image) == label}
-        self.answer(restored, "undo")
+    def record(self, action: int, labels: Mapping[int, str], paths: Mapping[int, str] | None = None) -> None:
+        """Add answers to an action. `paths` say which of a picture's copies was meant."""
+        for image, label in labels.items():
+            answer = self._execute(
+                "INSERT INTO answers SELECT NULL, ?, id, coalesce(?, key), ?, label, answer FROM pictures WHERE id = ?",
+                [action, (paths or {}).get(image) or self.path_of(image), label, image],
+            ).lastrowid
+            self._execute("UPDATE pictures SET label = ?, answer = ? WHERE id = ?", [label, answer, image])
+
+    def undo(self, action: int, author: str | None = None) -> dict[int, str]:
+        """Put back what an action replaced, except where someone has answered since."""
+        rows = self._execute(
+            "SELECT picture, previous, replaced FROM answers a JOIN pictures p ON p.id = picture AND p.answer = a.id "
+            "WHERE action = ? ORDER BY a.id",
+            [action],
+        ).fetchall()
+        restored = {image: previous for image, previous, _ in rows}
+        if restored:
+            self.record(self.begin_action("undo", author, "undo", {"undoes": action}), restored)
+            # The earlier answer counts again, so that its own action can be undone next.
+            self._many("UPDATE pictures SET answer = ? WHERE id = ?", [(earlier, i) for i, _, earlier in rows])
         return restored
 
     def history(self) -> list[tuple[str, str, str, str]]:
+        return [row[:4] for row in self.authored_history()]
+
+    def authored_history(self) -> list[tuple[str, str, str, str, str]]:
+        """(path, label, source, time, author) of every answer. The path is where its picture is now, if anywhere."""
         return self._execute(
-            "SELECT path, label, source, time FROM answers a JOIN images i ON i.id = a.image "
-            "JOIN actions ON actions.id = a.action ORDER BY a.id"
+            """SELECT coalesce(
+                (SELECT path FROM files WHERE path = a.path AND picture = a.picture),
+                (SELECT min(path) FROM files WHERE picture = a.picture),
+                a.path || ' (replaced)'), label, source, time, author
+            FROM answers a JOIN actions ON actions.id = a.action ORDER BY a.id"""
         ).fetchall()
 
     def last_batch(self) -> Batch | None:
-        row = self._execute("SELECT id, context, state FROM batches ORDER BY id DESC LIMIT 1").fetchone()
+        row = self._execute("SELECT id, context, state, action FROM batches ORDER BY id DESC LIMIT 1").fetchone()
         return Batch(*row) if row else None
 
     def picks(self, batch: int | None = None) -> list[Pick]:
-        """The usable images of a batch, by default the last, with their labels as they are now."""
+        """The usable images of a batch, by default the last, with their paths and labels as they are now."""
         rows = self._execute(
-            f"SELECT i.id, path, suggestion, confidence, {_LABEL} FROM picks JOIN images i ON i.id = image "
-            "WHERE batch = coalesce(?, (SELECT max(id) FROM batches)) AND problem = '' ORDER BY picks.rowid",
+            """SELECT p.id, coalesce(
+                (SELECT path FROM files WHERE path = k.path AND picture = p.id AND problem = ''),
+                (SELECT min(path) FROM files WHERE picture = p.id AND problem = '')), suggestion, confidence, label
+            FROM picks k JOIN pictures p ON p.id = k.picture
+            WHERE batch = coalesce(?, (SELECT max(id) FROM batches)) ORDER BY k.rowid""",
             [batch],
         )
-        return [Pick(*row) for row in rows]
+        return [Pick(*row) for row in rows if row[1]]
 
     def add_batch(self, batch: Batch, picks: Iterable[Pick]) -> None:
         self._execute("UPDATE batches SET state = NULL")
-        self._execute("INSERT INTO batches VALUES (?, ?, ?)", [batch.number, batch.context, batch.state])
-        self._many(
-            "INSERT INTO picks VALUES (?, ?, ?, ?)", [(batch.number, p.id, p.suggestion, p.confidence) for p in picks]
+        self._execute(
+            "INSERT INTO batches VALUES (?, ?, ?, ?)", [batch.number, batch.context, batch.state, batch.action]
         )
+        self._many(
+            "INSERT INTO picks VALUES (?, ?, ?, ?, ?)",
+            [(batch.number, p.id, p.path, p.suggestion, p.confidence) for p in picks],
+        )
+
+    def hand_out(self, picks: Iterable[Pick]) -> None:
+        """Note under which paths the last batch has gone out."""
+        self._many(
+            "UPDATE picks SET path = ?1 WHERE picture = ?2 AND batch = (SELECT max(id) FROM batches) AND path != ?1",
+            [(pick.path, pick.id) for pick in picks],
+        )
+
+    def answers_past_batch(self) -> int:
+        """How many pictures outside the last batch have been answered since it was chosen."""
+        return self._execute(
+            """WITH last AS (SELECT id, action FROM batches ORDER BY id DESC LIMIT 1)
+            SELECT count(*) FROM pictures p JOIN answers a ON a.id = p.answer, last
+            WHERE a.action > last.action AND p.id NOT IN (SELECT picture FROM picks WHERE batch = last.id)"""
+        ).fetchone()[0]

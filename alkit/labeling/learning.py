@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from alkit.config.backbone_names import BUILT_IN, is_pretrained
 from alkit.config.options import Pretraining
 from alkit.config.registry import describe, short_name
 from alkit.data.inputs import FileInputs, usual_side
@@ -17,12 +18,14 @@ from alkit.errors import AlkitError
 from alkit.features.pipeline import InputPipeline
 from alkit.inference.saved_model import save_model
 from alkit.io import console, tensor_files
-from alkit.io.files import digest
+from alkit.io.files import digest, file_digest
 from alkit.kernels.coverage import herding
+from alkit.labeling import model_record
 from alkit.labeling.config import parse_config
 from alkit.labeling.database import OUTLIER, SKIP, Batch, Pick, connect
 from alkit.loop.controller import Controller
 from alkit.loop.pool import Pool
+from alkit.models import hub
 from alkit.round import Round
 from alkit.runs.identity import flat_options
 from alkit.training.engines.lightning import LightningEngine
@@ -40,19 +43,27 @@ class Learning:
             everything, saved, root = db.images(), db.get("config"), Path(db.get("root"))
             self.classes: list[str] = db.get("classes")
             self.previous, self.previous_picks = db.last_batch(), db.picks()
-            self.fingerprint = db.fingerprint(everything)
+            self.keys, self.action, pin = db.keys(), db.last_action(), db.get("pinned") or {}
+            self.inputs, labels = db.model_inputs(everything), db.fingerprint(everything)
         # One image for each content, in the order of the contents, so that renaming files keeps the caches.
         distinct = {image.digest: image for image in reversed(everything) if not image.problem}
         self.images = [distinct[content] for content in sorted(distinct)]
         if not self.images:
             raise AlkitError(f"None of the images in {root} can be read; `alkit status` lists why.")
         self.names = [*self.classes, OUTLIER]
-        self.config, self.context = parse_config([], saved), digest(self.classes, saved)
+        self.config, self.context = parse_config([], saved, project=database.parent), digest(self.classes, saved)
+        self.sources = model_record.sources(saved, database.parent)
+        self.fingerprint = digest(labels, self.sources)
         self.index = self.previous.number + 1 if self.previous else 1
 
-        paths = [str(locate(image.path, root)) if image.path.startswith(".") else image.path for image in self.images]
+        paths = [str(locate(image.path, root)) if image.path[0] in "./" else image.path for image in self.images]
         inputs = FileInputs(root, paths, usual_side(root, paths), [image.digest for image in self.images])
         model = self.config.resolved_model()
+        if is_pretrained(name := model.backbone or "") and not is_pretrained(pin.get(name, BUILT_IN[0])):
+            pin = {name: hub.pinned(name)}  # A hub's model may be updated, but this project's features stay.
+            with connect(database, write=True) as db:
+                db.set(pinned=pin)
+        model = replace(model, backbone=pin[name] if is_pretrained(name) else name)
         engine = self.engine = LightningEngine.for_model({**self.config.trainer, "devices": 1}, model)
         engine.write_to(database.parent)
         self.pool = self._pool(np.flatnonzero([image.label not in ("", SKIP) for image in self.images]))
@@ -68,7 +79,7 @@ class Learning:
     def _pool(self, labeled: Any, queryable: Any = None) -> Pool:
         if queryable is None:
             queryable = np.flatnonzero([not image.label for image in self.images])
-        pool = Pool([image.path for image in self.images], self.config.seed, queryable)
+        pool = Pool([self.keys[image.id] for image in self.images], self.config.seed, queryable)
         pool.add(labeled, [self.names.index(self.images[row].label) for row in labeled], 0)
         return pool
 
@@ -82,9 +93,12 @@ class Learning:
         console.say(f"Training on {len(self.pool.labeled):,} labels.")
         with self.engine.logging(flat_options(describe(self.config))):
             round, predictor = self.controller.train(self.index)
-        save_model(self.database.with_name("model.pt"), self.controller, predictor, self.classes)
+        model_record.make_room(path := self.database.with_name("model.pt"))
+        save_model(path, self.controller, predictor, self.classes)
         with connect(self.database, write=True) as db:
-            db.set(trained_on=self.fingerprint)
+            db.set(
+                trained_on=self.fingerprint, model={**self.inputs, "made_from": self.sources, "file": file_digest(path)}
+            )
         return round
 
     def next_batch(self, budget: int) -> list[Pick]:
@@ -110,10 +124,8 @@ class Learning:
             ]
         state = strategy.state_dict()
         with connect(self.database, write=True) as db:
-            db.add_batch(
-                Batch(self.index, self.context, tensor_files.dumps(state, short_name(strategy)) if state else None),
-                picks,
-            )
+            saved = tensor_files.dumps(state, short_name(strategy)) if state else None
+            db.add_batch(Batch(self.index, self.context, saved, self.action), picks)
         return picks
 
     def _show_answers(self) -> None:
@@ -123,7 +135,7 @@ class Learning:
         if self.previous.state:
             self.config.strategy.load_state_dict(tensor_files.loads(self.previous.state))
         if answered := [pick for pick in self.previous_picks if pick.label in self.names]:
-            keys = Pool([pick.path for pick in answered], self.config.seed, np.arange(0)).keys
+            keys = Pool([self.keys[pick.id] for pick in answered], self.config.seed, np.arange(0)).keys
             self.controller.reveal(
                 self.previous.number, keys, torch.tensor([self.names.index(p.label) for p in answered])
             )

@@ -1,19 +1,25 @@
 """A labeling project: a folder of images, the answers so far, and the batch that waits for more."""
 
-import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from alkit.data.folders import list_images
+from alkit.config import trust
+from alkit.config.stored import trainer_key
+from alkit.data.folders import list_images, survey
 from alkit.errors import AlkitError, at_least
-from alkit.io.files import existing, sole_writer
+from alkit.io import console
+from alkit.io.files import digest, existing, sole_writer
 from alkit.io.tables import write_csv
-from alkit.labeling import answers, scanning
-from alkit.labeling.database import SKIP, Database, Image, Pick, connect
+from alkit.labeling import copies, location, migration, model_record, pictures, recovery, scanning
+from alkit.labeling.class_names import with_classes
+from alkit.labeling.database import Database, Image, Pick, ReadOnly, connect, recovery_advice
 from alkit.labeling.formats.entry import Entry
-from alkit.labeling.importing import Taught, import_answers
+from alkit.labeling.importing import Import, ImportOptions, Taught, all_known
+from alkit.labeling.old_files import Paths
+from alkit.labeling.outputs import check_project_output
+from alkit.labeling.starting import has_backup, named, start
 from alkit.labeling.status import counts_of
 from alkit.moved import keep_old_names
 
@@ -22,13 +28,16 @@ if TYPE_CHECKING:
 
 
 class Project:
-    """Each method is a transaction of its own, so any number of processes can use one project."""
+    """A labeling project. Each method is a transaction of its own, so any number of processes can use one."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.database = self.path / "project.db"
         if not self.database.is_file():
+            if has_backup(self.path):
+                raise AlkitError(f"{self.database} is gone. {recovery_advice(self.path)}")
             raise AlkitError(f"{self.path} is not a project. Start one with: alkit init {self.path} --images DIR")
+        location.follow_images(self.database)
 
     @classmethod
     def create(
@@ -38,35 +47,33 @@ class Project:
         classes: Sequence[str] = (),
         labels: str | Path | None = None,
         options: Sequence[str] = (),
+        *,
+        path_column: str | None = None,
+        label_column: str | None = None,
     ) -> "Project":
         """Start a project. `options` are flags of `alkit fit` for the strategy and the model."""
-        from alkit.labeling.config import checked_config
-
-        path, root = Path(path).expanduser(), existing(images, "The image folder").resolve()
-        final = path / "project.db"
         if not (classes or labels):
             raise AlkitError("Name the classes with --classes a,b,c, or give first labels with --labels.")
-        config = checked_config(options, None, "init")
-        with sole_writer(path, "Wait for it to finish."):
-            if final.exists():
-                raise AlkitError(f"{path} is already a project. Change it with `alkit update`.")
-            project = cls.__new__(cls)  # Built under another name, so that a failed start leaves no half project.
-            project.path, project.database = path, path / ".project.db.partial"
-            try:
-                with connect(project.database, write=True, create=True) as db:
-                    db.set(root=str(root), classes=_named(classes), config=config)
-                if labels:
-                    import_answers(project.database, Path(labels).expanduser(), new_classes=not classes)
-                else:
-                    project.scan()
-                if not project.classes:
-                    raise AlkitError(f"{labels} names no class. Name them with --classes a,b,c.")
-                if (path / "labels.csv").exists():  # The user's own file: the project is about to write one.
-                    shutil.copyfile(path / "labels.csv", path / "labels.before-init.csv")
-                project.database.rename(final)
-            finally:
-                project.database.unlink(missing_ok=True)
-        project = cls(path)
+        reading = ImportOptions(new_classes=not classes, path_column=path_column, label_column=label_column)
+        start(Path(path).expanduser(), images, named(classes), labels, options, reading)
+        return cls(path)
+
+    @classmethod
+    def recover(cls, path: str | Path, images: str | Path | None = None, options: Sequence[str] = ()) -> "Project":
+        """Rebuild a damaged or deleted database from backup.db, or else from labels.csv and the image folder."""
+        folder = existing(path, "The project")
+        table, reading = folder / copies.LABELS, ImportOptions(new_classes=True, skip_unknown_paths=True)
+        with sole_writer(folder, "Stop it first."):
+            backup = recovery.restore_backup(folder / "project.db")
+        if not backup:
+            if not (images and table.is_file()):
+                raise AlkitError(f"{folder} has no backup. With its labels.csv and --images DIR, it can be rebuilt.")
+            start(folder, images, [], table, options, reading)
+            return cls(folder)
+        project = cls(folder)
+        project.update(images, options=options)
+        if backup.name == migration.BACKUP and table.is_file():  # It knows nothing since the migration.
+            Import(project.database, table, reading).apply()
         project.write_labels()
         return project
 
@@ -95,7 +102,7 @@ class Project:
 
     def locate(self, path: str, root: Path | None = None) -> Path:
         """The file of an image's path."""
-        return self.path.absolute() / path if path.startswith(scanning.EXAMPLES) else (root or self.root) / path
+        return location.locate(self.path, root or self.root, path)
 
     def update(
         self, images: str | Path | None = None, classes: Sequence[str] = (), options: Sequence[str] = ()
@@ -105,49 +112,98 @@ class Project:
         if options:
             from alkit.labeling.config import checked_config
 
-            changes["config"] = checked_config(options, self.setting("config"), "update")
-        if images:
-            root = existing(images, "The image folder").resolve()
-            with self.read() as db:
-                if not db.files().keys() & set(list_images(root)):
-                    raise AlkitError(f"{root} holds none of the project's images under the paths that they had.")
-            changes["root"] = str(root)
+            changes["config"] = checked_config(options, self.setting("config"), "update", self.path)
+        root = self._checked_root(images) if images else None
         with self.write() as db:
-            db.set(**changes, classes=answers.with_classes(db.get("classes"), _named(classes)))
+            db.set(**changes, classes=with_classes(db.get("classes"), named(classes)))
+            if root:
+                location.set_root(db, self.path, root)
         self.scan()
+        self.write_labels()
+
+    def _checked_root(self, images: str | Path) -> Path:
+        root = existing(images, "The image folder").resolve()
+        with self.read() as db:
+            known, paths = db.files(), list_images(root)
+        if known and known.keys().isdisjoint(paths):
+            contents = {info.digest for info in known.values() if info.digest}
+            if contents.isdisjoint(info.digest for info in survey(root, paths, known).values()):
+                raise AlkitError(f"{root} holds none of the project's images.")
+        return root
 
     def scan(self) -> None:
-        """Notice images that were added, changed or removed. A removed image keeps its label."""
-        scanning.scan(self.database)
+        """Notice files that were added, changed, renamed or removed. Each picture keeps its label."""
+        changed = scanning.scan(self.database)
+        with self.read() as db:
+            lagging = copies.copies_lag(db)
+        if changed or lagging:
+            with suppress(ReadOnly):
+                self.write_labels()
 
-    def teach(self, file: str | Path, new_classes: bool = False) -> Taught:
-        """Import a CSV file, a labeling tool's export or class folders: all of it, or nothing."""
-        taught = import_answers(self.database, Path(file).expanduser(), new_classes)
+    def refresh(self) -> None:
+        """As `scan`, for work that needs no image: if the folder cannot be reached, it says so and goes on."""
+        try:
+            self.scan()
+        except scanning.NoImages as error:
+            console.warn(str(error))
+
+    def keep_labels(self) -> int:
+        """Give each edited file the label of the picture that it replaced. Returns how many got one."""
+        self.scan()
+        with self.write() as db:
+            labels = pictures.replaced_labels(db.connection)
+            db.answer(labels, "kept after an edit")
+        self.write_labels()
+        return len(labels)
+
+    def teach(
+        self,
+        file: str | Path,
+        new_classes: bool = False,
+        *,
+        force: bool = False,
+        paths: Paths = None,
+        path_column: str | None = None,
+        label_column: str | None = None,
+        author: str | None = None,
+    ) -> Taught:
+        """Import a CSV file, a labeling tool's export or class folders: all of it, or nothing.
+
+        Args:
+            file: The answers.
+            new_classes: Add unknown labels as classes.
+            force: Also take answers that were corrected after the file gave them.
+            paths: Where a path has become another picture: whether the file means the "old" or the "new" one.
+            path_column: The heading of the paths, if it is not a usual one.
+            label_column: The heading of the labels, or a tool's control.
+            author: Who answered. Default: $ALKIT_AUTHOR, or the login name.
+        """
+        self.refresh()
+        options = ImportOptions(new_classes, force, paths, path_column, label_column, author)
+        taught = Import(self.database, Path(file).expanduser(), options).apply()
         self.write_labels()
         return taught
 
     def knows(self, entries: Sequence[Entry]) -> bool:
         """Whether each of these answers has been recorded, now or before a correction."""
         with self.read() as db:
-            try:
-                labels, disagreements = answers.match(entries, db.images(), db.get("classes"), Path(db.get("root")))
-            except AlkitError:
-                return False
-            past = {(path, label) for path, label, *_ in db.history()}
-        return not disagreements and all(
-            image.label == label or (image.path, label) in past for image, label in labels.items()
-        )
+            return all_known(db, entries)
+
+    def check_output(self, path: Path, overwrite: bool = False) -> None:
+        """Refuse a path for an output if anything would be lost by writing to it."""
+        check_project_output(self.database, path, overwrite)
 
     def labels(self) -> list[Image]:
-        """Every labeled image, copies and removed files included."""
+        """Every labeled file, copies and removed ones included."""
         with self.read() as db:
-            return [image for image in db.images() if image.label not in ("", SKIP)]
+            return copies.labeled_files(db)
 
     def write_labels(self, path: Path | None = None) -> None:
-        """Write every label to a CSV file, by default the project's labels.csv."""
-        write_csv(
-            path or self.path / "labels.csv", ["path", "label"], ((image.path, image.label) for image in self.labels())
-        )
+        """Write every label to a CSV file. By default, bring the project's labels.csv and backup.db up to date."""
+        if path is None or path.resolve() == (self.path / copies.LABELS).resolve():
+            copies.write_copies(self.database)
+        else:
+            write_csv(path, ["path", "label"], ((image.path, image.label) for image in self.labels()))
 
     def pending(self) -> list[Pick]:
         """The unanswered images of the last batch."""
@@ -159,17 +215,28 @@ class Project:
         at_least(1, budget=budget)
         with self._training():
             if not new and (pending := self.pending()):
+                self._hand_out_again(pending)
                 return pending
             picks = self._learning().next_batch(budget)
         self.write_labels()
         return picks
 
-    def model_file(self) -> Path:
-        """The model's file, trained again first if the labels or options have changed."""
-        from alkit.io.tensor_files import load_if_whole
+    def _hand_out_again(self, pending: list[Pick]) -> None:
+        with self.write() as db:
+            db.hand_out(pending)
+            batch, later = db.last_batch(), db.answers_past_batch()
+            other_options = batch and batch.context != digest(db.get("classes"), db.get("config"))
+        if later or other_options:
+            cause = f"{later:,} other answer(s)" if later else "a change of the classes or options"
+            console.warn(f"This batch and its suggestions are older than {cause}. `alkit query --new` chooses afresh.")
 
+    def model_file(self) -> Path:
+        """The model's file, trained again first if the pictures, labels, options or backbone have changed."""
+        self.refresh()
         path = self.path / "model.pt"
-        if self.setting("trained_on") != self.fingerprint() or load_if_whole(path) is None:
+        with self.read() as db:
+            current = model_record.is_current(db, path)
+        if not current:
             with self._training():
                 self._learning().train()
         return path
@@ -177,7 +244,11 @@ class Project:
     def fingerprint(self) -> str:
         """Changes whenever training again would give another model."""
         with self.read() as db:
-            return db.fingerprint(db.images())
+            return digest(db.fingerprint(db.images()), model_record.sources(db.get("config"), self.path))
+
+    def trust(self) -> None:
+        """Allow this project's Trainer options, which may name classes to build and places to write to."""
+        trust.allow(trainer_key(self.setting("config")["trainer"], self.path))
 
     @contextmanager
     def _training(self) -> Iterator[None]:
@@ -199,12 +270,6 @@ class Project:
             saved = self.setting("assessment") or {}
             status |= saved["result"] if saved.get("of") == self.fingerprint() else self._learning().assess()
         return status
-
-
-def _named(classes: Sequence[str]) -> list[str]:
-    if any(answers.fold(name) == SKIP for name in classes):
-        raise AlkitError("'skip' is an answer, so it cannot be a class.")
-    return answers.with_classes([], classes)
 
 
 keep_old_names(__name__)

@@ -27,4 +27,8 @@ def counts_of(db: Database) -> dict[str, Any]:
         "unusable": {image.path: image.problem for image in images if image.problem},
         "accuracy": None,
         "suspects": [],
+        "replaced": db.connection.execute(
+            "SELECT count(*) FROM pictures WHERE label != '' AND id NOT IN (SELECT picture FROM files)"
+        ).fetchone()[0],
+        "notes": dict(db.connection.execute("SELECT path, note FROM files WHERE note != '' ORDER BY path")),
     }

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from filelock import FileLock
 from torch import Tensor
 
 from alkit.config import seeds
 from alkit.data.store import Store
 from alkit.io import tensor_files
 from alkit.io.files import cache_folder, digest
+from alkit.io.locks import waiting_lock
 from alkit.kernels.blocks import by_rows
 from alkit.kernels.neighbours import nearest_neighbours
 
@@ -62,7 +62,7 @@ def _graph(points: Tensor, fingerprint: str) -> Tensor:
     if not count:
         return torch.arange(len(points), device=points.device)[:, None]
     path = cache_folder("neighbours") / f"{digest(fingerprint, count)}.pt"
-    with FileLock(path.with_suffix(".lock")):
+    with waiting_lock(path.with_suffix(".lock"), "finding the same neighbours"):
         graph = tensor_files.load_if_whole(path)
         if graph is None:
             graph = nearest_neighbours(points, count, seeds.generator("neighbours")).int().cpu()

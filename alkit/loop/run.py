@@ -60,7 +60,7 @@ class Run:
     def _mixed_precision(self) -> bool:
         """What the run began with, so that one learning curve has one precision whatever a preset says now."""
         wanted = self.setup.experiment.model.mixed_precision
-        if not (self.folder.exists and (self.folder.records() or (self.folder.path / "scratch").exists())):
+        if not (self.folder.exists and self.folder.has_work):
             return wanted
         began = bool(self.folder.info().get("mixed_precision"))
         if began != wanted and self.engine.can_mix:
@@ -73,8 +73,8 @@ class Run:
         benchmark, info = setup.benchmark, setup.info()
         recovery.claim(folder, info, setup.later)
         records, state = recovery.whole_rounds(folder)
-        save_split(folder.path / "split.json", benchmark.split, benchmark.train.ids, benchmark.classes)
         folder.describe(info, setup.config | {"rounds": max(setup.experiment.rounds, len(records) - 1)})
+        save_split(folder.path / "split.json", benchmark.split, benchmark.train.ids, benchmark.classes)
         return records, state
 
     def _has_model(self) -> bool:

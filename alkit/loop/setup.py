@@ -1,9 +1,15 @@
 """From an experiment's options to its objects: the engine, the split, the pool and the run folder."""
 
+from copy import copy
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from alkit.config.backbone_names import FIRST_RELEASE, is_pretrained
+from alkit.config.editions import EDITION
+from alkit.config.fingerprints import made_from
+from alkit.config.options import ModelOptions
 from alkit.config.registry import describe, find, short_name
 from alkit.data.datamodule import OpenSetDataModule
 from alkit.errors import at_least
@@ -11,8 +17,9 @@ from alkit.features.pipeline import InputPipeline
 from alkit.io.files import digest
 from alkit.loop.pool import Pool
 from alkit.loop.resolution import resolve
+from alkit.models import hub
 from alkit.runs.folder import RunFolder
-from alkit.runs.identity import identity, later_options, trainer_config
+from alkit.runs.identity import differences, identity, later_options, trainer_config
 from alkit.strategy import Strategy
 from alkit.training.engines.lightning import LightningEngine
 
@@ -46,23 +53,17 @@ class Setup:
 
     def load(self) -> None:
         """Split the data and resolve the options. Nothing is written to the run folder yet."""
-        experiment, data = self.experiment, self.data
-        self.ranks.first(data.prepare_data)
-        self.benchmark = data.benchmark(experiment.seed)
-        train, initial = self.benchmark.train, self.benchmark.split.initial
+        experiment = self.experiment
+        self.ranks.first(self.data.prepare_data)
+        self._split()
         model = resolve(
             experiment.model,
             self.strategy,
             filter=experiment.filter,
-            features=train.inputs.are_features,
-            flippable=data.flippable,
+            features=self.benchmark.train.inputs.are_features,
+            flippable=self.data.flippable,
         )
-        self.pipeline = InputPipeline(model, train.inputs, self.engine)
-        self.names = [*self.benchmark.classes, "outlier"]
-        self.initial = [(train.ids[row], self.names[train.labels[row]]) for row in initial]
-        self.pool = Pool(train.ids, experiment.seed, data.queryable(self.benchmark))
-        self.pool.add(initial, train.labels[initial], 0)
-        objects = {"strategy": self.strategy, "data": data, "model": model}
+        objects = {"strategy": self.strategy, "data": self.data, "model": model}
         self.config = {
             **describe(objects),
             "trainer": trainer_config(experiment.saved_trainer or experiment.trainer),
@@ -73,20 +74,57 @@ class Setup:
         }
         self.later = later_options(objects)
         self.identity = identity(self.config, later=self.later)
-        name = f"{short_name(data)}-{short_name(self.strategy)}-{experiment.seed}-{digest(self.identity)[:8]}"
+        name = f"{short_name(self.data)}-{short_name(self.strategy)}-{experiment.seed}-{digest(self.identity)[:8]}"
         self.folder = RunFolder(experiment.out or Path("runs", name))
         self.engine.write_to(self.folder.path)
+        model = self._as_begun(model)
+        self.pipeline = InputPipeline(model, self.benchmark.train.inputs, self.engine)
+
+    def _split(self) -> None:
+        self.benchmark = self.data.benchmark(self.experiment.seed)
+        train, initial = self.benchmark.train, self.benchmark.split.initial
+        self.names = [*self.benchmark.classes, "outlier"]
+        self.initial = [(train.ids[row], self.names[train.labels[row]]) for row in initial]
+        self.pool = Pool(train.ids, self.experiment.seed, self.data.queryable(self.benchmark))
+        self.pool.add(initial, train.labels[initial], 0)
+        self._first_pool = self.pool.unlabeled.sort().values.tolist()
+
+    def _as_begun(self, model: ModelOptions) -> ModelOptions:
+        """A run goes on with the edition of alkit and the revision of a hub's model that it began with."""
+        began = self.ranks.first(self._begun_info)
+        self.edition = began.get("edition", 1) if began else EDITION
+        if self.edition < EDITION and began["split"] != self._split_digest():
+            self.data = copy(self.data)
+            self.data.edition = self.edition
+            self._split()
+        name = model.backbone
+        if name and is_pretrained(name):
+            kept = began.get("backbone") if not Path(name).expanduser().is_dir() else None
+            wanted = f"{name}@{FIRST_RELEASE}" if self.edition == 1 else kept or name
+            name = self.ranks.first(lambda: hub.pinned(wanted))
+        self.backbone, self.made_from = name, made_from(self.config["model"])
+        return replace(model, backbone=name)
+
+    def _begun_info(self) -> dict[str, Any]:
+        """run.json, if the folder holds work of this very run."""
+        info = self.folder.info() if self.folder.exists and self.folder.has_work else {}
+        return {} if info and differences(info["identity"], self.identity, self.later) else info
+
+    def _split_digest(self) -> str:
+        inputs = [self.benchmark.train.inputs.fingerprint, self.benchmark.tests["accuracy"].inputs.fingerprint]
+        return digest(self.names, self.initial, self._first_pool, inputs)
 
     def info(self) -> dict[str, Any]:
         """What run.json says of this run."""
-        benchmark = self.benchmark
-        inputs = [benchmark.train.inputs.fingerprint, benchmark.tests["accuracy"].inputs.fingerprint]
         return {
             "versions": {name: version(name) for name in _LIBRARIES},
             "identity": self.identity,
             "mixed_precision": self.engine.mixed_precision,
             "precision": self.engine.precision_name,
-            "split": digest(self.names, self.initial, self.pool.unlabeled.sort().values.tolist(), inputs),
-            "classes": benchmark.classes,
+            "split": self._split_digest(),
+            "edition": self.edition,
+            "backbone": self.backbone,
+            "made_from": self.made_from,
+            "classes": self.benchmark.classes,
             "initial": self.initial,
         }

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
+from alkit.config.backbone_names import BUILT_IN
+
 
 class Staged(nn.Module):
     """A backbone whose intermediate outputs an auxiliary loss can read."""
@@ -127,4 +129,4 @@ BUILDERS: dict[str, Callable[[int, int], Staged]] = {
     "wrn28_2": wrn28_2,
     "vgg16": vgg16,
 }
-NAMES = (*BUILDERS, "resnet18")
+NAMES = BUILT_IN

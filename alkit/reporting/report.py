@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from alkit.data.images import contact_sheet
 from alkit.io import console
 from alkit.io.files import atomic, write_text
+from alkit.io.outputs import check_output
 from alkit.io.tables import write_csv
 from alkit.moved import keep_old_names
 from alkit.reporting import plots
@@ -32,8 +33,12 @@ _CURVES = {
 }
 
 
-def write_report(paths: Iterable[Path], output: Path, baseline: str | None = None) -> list[Standing]:
+def write_report(
+    paths: Iterable[Path], output: Path, baseline: str | None = None, overwrite: bool = False
+) -> list[Standing]:
     """Print the leaderboard, and write report.html, report.csv, rounds.csv and curves.png into `output`."""
+    for name in ("report.html", "report.csv", "rounds.csv", "curves.png"):
+        check_output(output / name, overwrite)
     groups = load_groups(paths)
     base = find_baseline(groups, baseline)
     rows = standings(groups, base)

@@ -16,6 +16,7 @@ from alkit.io.tables import write_csv
 from alkit.moved import old_names
 
 FORMAT = 1
+_INFO = {"versions": dict, "identity": dict, "split": str, "classes": list, "initial": list}
 COLUMNS = ("round", "labeled", "labeled_inliers", "accuracy", "ensemble_accuracy", "inlier_rate")
 
 
@@ -44,6 +45,11 @@ class RunFolder:
         """Whether a run has begun here."""
         return (self.path / "run.json").exists()
 
+    @property
+    def has_work(self) -> bool:
+        """Whether a round, or a phase of one, has been finished here."""
+        return bool(self.records()) or (self.path / "scratch").exists()
+
     def info(self) -> dict[str, Any]:
         """The format, library versions, classes, initial labels and the fingerprint of the data."""
         path = self.path / "run.json"
@@ -53,8 +59,10 @@ class RunFolder:
             info = json.loads(path.read_bytes())
             found = int(info["format"])
         except (ValueError, KeyError, TypeError):
-            raise AlkitError(f"{path} is damaged. Delete it and repeat the fit command; the rounds are kept.") from None
+            info, found = {}, 0
         refuse_newer(f"The run {self.path}", found, FORMAT)
+        if not all(isinstance(info.get(key), kind) for key, kind in _INFO.items()) or "seed" not in info["identity"]:
+            raise AlkitError(f"{path} is damaged. Delete it and repeat the fit command; the rounds are kept.")
         return info
 
     def config(self) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from alkit.io.files import sweep
 from alkit.runs.folder import Record, RunFolder
 from alkit.runs.identity import differences, identity
 
+_FILES = ("labels.csv", "metrics.csv", "config.yaml", "model.pt", "split.json", "learning_curve.png")
+
 
 def claim(folder: RunFolder, info: dict[str, Any], later: dict[str, Any]) -> None:
     """Refuse a folder that is neither new nor this run's.
@@ -19,6 +21,11 @@ def claim(folder: RunFolder, info: dict[str, Any], later: dict[str, Any]) -> Non
         later: From `later_options`.
     """
     begun = bool(folder.records())
+    ours = ("run.json", *_FILES, "rounds/*", "scratch/*/*")
+    if link := next((file for pattern in ours for file in folder.path.glob(pattern) if file.is_symlink()), None):
+        raise AlkitError(f"{link} is a link, and a run writes only inside its folder. Replace it with a copy.")
+    if (folder.path / "project.db").exists():
+        raise AlkitError(f"{folder.path} is a labeling project. Choose another --out.")
 
     def refuse_changes(old: dict[str, Any]) -> None:
         if changed := listing(differences(old, info["identity"], later), 12, "\n  "):
@@ -33,11 +40,18 @@ def claim(folder: RunFolder, info: dict[str, Any], later: dict[str, Any]) -> Non
             refuse_changes(old["identity"])
         if begun and old["split"] != info["split"]:
             raise AlkitError(f"The data has changed since {folder.path} was started. Choose another --out.")
-        if (old["identity"], old["split"]) != (info["identity"], info["split"]):
+        sources = old.get("made_from", {})
+        edited = [flag for flag, content in info["made_from"].items() if sources.get(flag, content) != content]
+        if begun and edited:
+            raise AlkitError(
+                f"What --{edited[0]} names has changed since {folder.path} was started, so its rounds would not make "
+                "one curve. Restore it, or choose another --out."
+            )
+        if edited or (old["identity"], old["split"]) != (info["identity"], info["split"]):
             shutil.rmtree(folder.path / "scratch", ignore_errors=True)
     elif begun:  # Its run.json was deleted, but the config still says what it was.
         refuse_changes(identity(folder.config(), later=later))
-    elif taken := [n for n in ("labels.csv", "metrics.csv", "config.yaml", "model.pt") if (folder.path / n).exists()]:
+    elif taken := [n for n in _FILES if (folder.path / n).exists() and not _is_own_split(folder, n)]:
         raise AlkitError(f"{folder.path} is not a run folder, and a run would overwrite its {taken[0]}.")
 
 
@@ -54,3 +68,8 @@ def whole_rounds(folder: RunFolder) -> tuple[list[Record], Any]:
     if folder.round_file(len(records), ".json").exists():
         console.warn(f"The files of round {len(records)} are damaged. The run is repeated from there.")
     return records, state
+
+
+def _is_own_split(folder: RunFolder, name: str) -> bool:
+    """The first release wrote it before run.json, and may have been killed between the two."""
+    return name == "split.json" and (folder.path / name).read_bytes().startswith(b'{\n"format": 1,\n"inliers"')

@@ -8,15 +8,16 @@ from dataclasses import asdict, replace
 
 import torch
 import torch.nn.functional as F
-from filelock import FileLock
 from torch import Tensor, nn
 
 from alkit.config import seeds
+from alkit.config.fingerprints import made_from
 from alkit.config.options import Augmentation, Pretraining
 from alkit.data.augmenter import Augmenter
 from alkit.data.store import Store
 from alkit.io import console, tensor_files
 from alkit.io.files import cache_folder, digest
+from alkit.io.locks import waiting_lock
 from alkit.models.network import Encoder, EncoderSpec
 from alkit.moved import old_names
 from alkit.training.batch_plan import BatchPlan, Stream
@@ -103,13 +104,17 @@ def train_contrastive(
     start = tensor_files.state_digest(spec.weights or {})
     network = asdict(replace(spec, weights=None))
     key = digest(name, store.fingerprint, network, start, views.augment.flip, asdict(settings))
+    if more := made_from({"backbone": spec.backbone}) | engine.shaping_options:
+        key, earlier = digest(key, more), cache_folder("pretrained") / f"{key}.resume"
+        if earlier.exists():  # Begun before these counted.
+            earlier.rename(earlier.with_stem(key))
     path = cache_folder("pretrained") / f"{key}.pt"
     checkpoint = path.with_suffix(".resume")
 
     apart = apart and engine.replays
     with seeds.seeded(settings.seed, name):
         objective = Contrastive(spec.build(), settings, rotations, gather=ranks.world > 1 and not apart)
-    with ranks.holding(FileLock(path.with_suffix(".lock"))):
+    with ranks.holding(waiting_lock(path.with_suffix(".lock"), f"pre-training the same {name}")):
         state = ranks.first(lambda: tensor_files.load_if_whole(path))
         if state is None:
             streams, seed = [Stream(torch.arange(len(store)))], seeds.derive(settings.seed, name)

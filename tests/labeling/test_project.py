@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COLOURS, ODD_NAMES, OFFLINE, SHORT, answer_file, colour_folders, picture, rows
+from helpers import COLOURS, ODD_NAMES, OFFLINE, SHORT, answer_file, colour_folders, labels_of, picture, rows
 from PIL import Image
 from processes import command, finish, start
 
@@ -18,10 +18,6 @@ from alkit.io.tables import unprotect
 def status(alkit):
     printed = alkit("status project --json")
     return json.JSONDecoder().raw_decode(printed)[0]
-
-
-def labels(project):
-    return {image.path: image.label for image in project.labels()}
 
 
 def batch(alkit, options=""):
@@ -64,7 +60,7 @@ def test_teach_repeats_corrects_and_skips(alkit, project):
     assert "2 new labels, 0 corrected, 1 skipped" in alkit("teach project", answers)
     assert "0 new labels, 0 corrected, 0 skipped, 3 already" in alkit("teach project", answers)
     assert "1 corrected" in alkit("teach project", answer_file({"0000.png": "outlier", "0001.png": "skip"}))
-    assert labels(project) == {"0000.png": "outlier", "0001.png": "green"}
+    assert labels_of(project) == {"0000.png": "outlier", "0001.png": "green"}
     alkit("export project --history history.csv")
     assert [row["label"] for row in rows("history.csv") if row["path"] == "0000.png"] == ["red", "outlier"]
     assert "0002.png" not in batch(alkit, "--budget 99") and len(project.pending()) == 57
@@ -78,7 +74,7 @@ def test_an_import_is_all_or_nothing(alkit, project):
         for part in ("line 3: there is no image", "line 4: unknown class 'gren'. Did you mean 'green'", "line 5")
     )
     alkit("teach project bad.csv --new-classes", status=2)
-    assert not labels(project) and project.classes == ["red", "green"]
+    assert not labels_of(project) and project.classes == ["red", "green"]
 
 
 def test_query_never_overwrites_typed_answers(alkit, project):
@@ -102,7 +98,8 @@ def test_labels_stay_with_their_images_while_the_folder_changes(alkit, project, 
     assert "alkit update project --images" in alkit("query project", status=2)
     assert "none of the project's images" in alkit("update project --images", colour_folders("other"), status=2)
     alkit("update project --images moved --classes blue")
-    assert labels(project) == given and status(alkit)["unusable"] == {removed: "missing"}
+    del given[edited]
+    assert labels_of(project) == given and status(alkit)["unusable"] == {removed: "missing"}
     assert len(batch(alkit, "--new")) == 10 and project.classes == ["red", "green", "blue"]
 
 
@@ -112,13 +109,13 @@ def test_copies_cost_one_label_and_bad_files_none(alkit, project):
     queried = batch(alkit, "--budget 99")
     assert len(queried) == 60 and not {"copy.png", "empty.jpg"} & set(queried)
     alkit("teach project", answer_file({"copy.png": "red"}))
-    assert labels(project) == {"0000.png": "red", "copy.png": "red"}
+    assert labels_of(project) == {"0000.png": "red", "copy.png": "red"}
     assert {"labeled": 1, "pending": 59, "copies": 1, "unusable": {"empty.jpg": "empty file"}}.items() <= status(
         alkit
     ).items()
     picture("images/copy.png", (1, 2, 3), 5)
     project.scan()
-    assert labels(project) == {"0000.png": "red", "copy.png": "red"}
+    assert labels_of(project) == {"0000.png": "red"}
 
 
 def test_odd_names_survive_and_stay_text(alkit, project, truth):
@@ -127,10 +124,12 @@ def test_odd_names_survive_and_stay_text(alkit, project, truth):
     alkit("teach project", answer_file({row["path"]: truth[unprotect(row["path"])] for row in rows("batch.csv")}))
     assert "Every image" in alkit("query project")
     alkit("export project --labels out.csv --folders sorted")
-    assert all(Path("sorted", truth[name], name).exists() for name in ODD_NAMES)
+    copies = {file.read_bytes(): file.parent.name for file in Path("sorted").glob("*/*")}
+    assert copies == {Path("images", name).read_bytes(): label for name, label in truth.items()}
+    assert all(Path("sorted", truth[name], name).exists() for name in ODD_NAMES[2:])
     for number, source in enumerate(["out.csv", "sorted"]):
         alkit(f"init again{number} --images images --labels {source} {OFFLINE}")
-        assert labels(Project(f"again{number}")) == truth
+        assert labels_of(Project(f"again{number}")) == truth
 
 
 def test_examples_from_outside_the_image_folder(alkit, truth):

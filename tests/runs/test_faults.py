@@ -71,6 +71,6 @@ def test_a_damaged_project(alkit, project, truth):
     alkit("predict project images --output after.csv")
     assert rows("before.csv") == rows("after.csv")
     truncate("project/project.db")
-    assert "--labels project/labels.csv" in alkit("status project", status=2)
+    assert "alkit recover project" in alkit("status project", status=2)
     alkit(f"init new --images images --labels project/labels.csv {OFFLINE}")
     assert len(Project("new").labels()) == 20

@@ -165,3 +165,19 @@ def test_select_imports_no_lightning_and_help_no_torch():
         "assert not [name for name in sys.modules if name.split('.')[0] in ('lightning', 'pytorch_lightning')]"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_large_budget_is_herded_in_parts_that_count_each_others_picks(monkeypatch):
+    points = torch.randn(300, 8, generator=generator())
+    sizes = []
+
+    def herd(budget):
+        def features(some):
+            sizes.append(len(some))
+            return points[some]
+
+        return coverage.herding_in_parts(features, torch.arange(300), points[:0], budget, generator(), (300, 2))
+
+    whole = herd(30)
+    monkeypatch.setattr(coverage, "_KEEP_UP_TO", 20**2)
+    assert herd(30).equal(whole) and sizes == [300, 300, 290, 280]

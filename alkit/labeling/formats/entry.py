@@ -1,5 +1,6 @@
 """What every reader of answers returns."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -13,3 +14,16 @@ class Entry(NamedTuple):
     """From a tool where several people may answer for one image."""
     partial: bool = False
     """The tool may have cut the path's folders off, or put others before them."""
+    from_table: bool = False
+    """A spreadsheet may have turned 1 into 1.0, or an empty cell into NaN."""
+    handed_out: bool = False
+    """The path is one that alkit wrote for a batch."""
+
+
+class Hints(NamedTuple):
+    """What helps a reader to find the labels in a file."""
+
+    classes: Sequence[str] = ()
+    path_column: str | None = None
+    label_column: str | None = None
+    """Or a tool's control."""

@@ -2,16 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from base64 import urlsafe_b64decode
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
-from alkit.errors import AlkitError
+from alkit.errors import AlkitError, listing, suggestion
 from alkit.io.files import write_text
 from alkit.labeling.database import OUTLIER, SKIP, Pick
-from alkit.labeling.formats.entry import Entry
+from alkit.labeling.formats.entry import Entry, Hints
+
+Records = Callable[[], Iterable[tuple[str, Any]]]
+"""Gives each task, annotation or flat record with a name for its place, as often as it is called."""
+
+MAX_TASK = 4 << 20
+_GAP = re.compile(r"[\s,]*")
+_BOOKKEEPING = {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement", "alkit_id"}
+_LOOKS_LIKE_IMAGE = re.compile(r"(?i)^(/data/|/tasks/|\w+://)|\.(jpe?g|png|tiff?|webp|bmp|gif|avif|hei[cf])($|\?)")
 
 
 def write_label_studio(path: Path, picks: Sequence[Pick], classes: Sequence[str], root: Path) -> Path:
@@ -44,49 +54,125 @@ def write_label_studio(path: Path, picks: Sequence[Pick], classes: Sequence[str]
 
 def read_label_studio(text: str, path: Path) -> list[Entry]:
     """A JSON or JSON-MIN export."""
+    return list(read_records(lambda: json_records(text, path), Hints(), path))
+
+
+def json_records(text: str, path: Path) -> Iterator[tuple[str, Any]]:
+    """The items of a JSON list one by one, since all at once would take many times the file's size."""
+    decoder, number = json.JSONDecoder(), 0
+    start = len(text) - len(text.lstrip()) if text[:1].isspace() else 0
+    listed = text[start : start + 1] == "["
+    window, base, place = "", start + listed, 0
     try:
-        tasks = json.loads(text)
-        tasks = [tasks] if isinstance(tasks, dict) else tasks
-        return [
-            entry for number, task in enumerate(tasks, 1) for entry in _task(task, f"task {task.get('id', number)}")
-        ]
-    except (json.JSONDecodeError, AttributeError, KeyError, TypeError, RecursionError) as error:
-        raise AlkitError(
-            f"{path} is damaged or is not a Label Studio export: {type(error).__name__}: {error}"
-        ) from error
+        while True:
+            if len(window) - place < MAX_TASK and base + len(window) < len(text):
+                base, place = base + place, 0
+                window = text[base : base + 2 * MAX_TASK]
+            place = _GAP.match(window, place).end()  # type: ignore[union-attr]
+            if window[place : place + 1] == ("]" if listed else ""):
+                return
+            record, end = decoder.raw_decode(window, place)
+            if end - place > MAX_TASK:
+                raise ValueError(f"a task is larger than the limit of {MAX_TASK >> 20} MB")
+            number, place = number + 1, end
+            yield f"task {record.get('id', number)}", record
+    except (ValueError, AttributeError, RecursionError) as error:
+        reason = getattr(error, "msg", error)
+        raise AlkitError(f"{path} is damaged or is not a Label Studio export, after task {number}: {reason}") from error
 
 
-def _task(task: dict[str, Any], where: str) -> Iterator[Entry]:
-    if not isinstance(task.get("data"), dict):
-        yield from flat_record(task, where)
-        return
-    for annotation in task.get("annotations") or task.get("completions") or []:  # Never its predictions.
-        if annotation.get("was_cancelled") or annotation.get("skipped"):
-            yield _vote(task["data"], SKIP, where)
-            continue
-        results = [result for result in annotation.get("result") or [] if result.get("type") == "choices"]
-        if len(controls := {result.get("from_name") for result in results}) > 1 or "label" in controls:
-            results = [result for result in results if result.get("from_name") == "label"]
-        yield from (_vote(task["data"], choice, where) for result in results for choice in result["value"]["choices"])
+def read_records(records: Records, hints: Hints, path: Path | str = "The file") -> Iterator[Entry]:
+    """The answers to one control. A first pass finds out which that is."""
+    try:
+        control = _class_control(records, hints)
+        for where, record in records():
+            for data, name, label in _answers(record, where):
+                if name in (control, None):
+                    yield _vote(data, label, where)
+    except (AttributeError, KeyError, TypeError, IndexError) as error:
+        raise AlkitError(f"{path} is not a Label Studio export: {type(error).__name__}: {error}") from error
 
 
 def flat_record(record: dict[str, Any], where: str) -> Iterator[Entry]:
-    """A row of a JSON-MIN or CSV export. 'choice' is what Label Studio's own template calls the control."""
-    label = record.get("label", record.get("choice"))
-    if isinstance(label, str) and label.startswith('{"choices"'):
-        try:
-            label = json.loads(label)
-        except json.JSONDecodeError:
-            raise AlkitError(f"{where}: cannot read the choices {label}") from None
-    for choice in label["choices"] if isinstance(label, dict) else label if isinstance(label, list) else [label]:
-        if choice not in (None, ""):
-            yield _vote(record, choice, where)
+    """A row of a JSON-MIN or CSV export."""
+    return read_records(lambda: [(where, record)], Hints())
+
+
+def _class_control(records: Records, hints: Hints) -> str | None:
+    known = {name.casefold() for name in [*hints.classes, OUTLIER]}
+    fits: dict[str, bool] = {}
+    others: set[str] = set()
+    for where, record in records():
+        for _, name, label in _answers(record, where, others):
+            if name is not None and (name in fits or len(fits) < 100):
+                fits[name] = fits.get(name, False) or str(label).casefold() in known
+    if wanted := hints.label_column:
+        if found := [name for name in fits if name.lower() == wanted.lower()]:
+            return found[0]
+        raise AlkitError(f"No answer is to a control named '{wanted}'. {suggestion(wanted, fits)}")
+    if not fits and others:
+        raise AlkitError(f"The export has only {listing(sorted(others))} controls. alkit reads Choices and Taxonomy.")
+    # 'choice' is what Label Studio's own template calls it.
+    likely = [name for name in ("label", "choice") if name in fits][:1] or [name for name in fits if fits[name]]
+    if len(likely := likely or list(fits)) > 1:
+        raise AlkitError(f"The export answers {listing(likely)}. Name the one with the classes in --label-column.")
+    return likely[0] if likely else None
+
+
+def _answers(record: Any, where: str, others: set[str] | None = None) -> Iterator[tuple[Any, str | None, Any]]:
+    """The task's data, the control and the label of each answer. A skip belongs to no control."""
+    if isinstance(record.get("task"), dict):  # A target storage holds each annotation with its task inside.
+        record = {"data": record["task"]["data"], "annotations": [record]}
+    if not isinstance(data := record.get("data"), dict):
+        yield from _flat_answers(record, where)
+        return
+    for annotation in record.get("annotations") or record.get("completions") or []:  # Never its predictions.
+        if annotation.get("was_cancelled") or annotation.get("skipped"):
+            yield data, None, SKIP
+            continue
+        for result in annotation.get("result") or []:
+            if (kind := result.get("type")) in ("choices", "taxonomy"):
+                yield from ((data, str(result.get("from_name")), label) for label in _labels(result["value"], where))
+            elif others is not None and len(others) < 20:
+                others.add(str(kind))
+
+
+def _flat_answers(record: dict[str, Any], where: str) -> Iterator[tuple[Any, str, Any]]:
+    """Here a control is a key like any of the task's own."""
+    for name, value in record.items():
+        unknown = "annotation_id" in record and name not in _BOOKKEEPING and name != "path"
+        if name in ("label", "choice") or (unknown and not _LOOKS_LIKE_IMAGE.search(str(value))):
+            yield from ((record, name, label) for label in _labels(value, where, strict=not unknown or name == "label"))
+
+
+def _labels(value: Any, where: str, strict: bool = True) -> list[Any]:
+    try:
+        if isinstance(value, str) and value.startswith(('{"choices"', '[{"taxonomy"')):
+            value = json.loads(value)
+        if isinstance(value, dict):  # Of a taxonomy's path, the class is the last step.
+            value = [steps[-1] for steps in value["taxonomy"]] if "taxonomy" in value else value["choices"].copy()
+        if isinstance(value, list):
+            return [label for item in value for label in _labels(item, where, strict)]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        if strict:
+            raise AlkitError(f"{where}: cannot read the choices {str(value)[:80]}") from None
+        return []
+    return [] if value in (None, "") else [value]
 
 
 def _vote(data: dict[str, Any], label: Any, where: str) -> Entry:
     if known := data.get("alkit_id") or data.get("path"):
-        return Entry(where, str(known), str(label), vote=True)
-    url = str(data.get("image", ""))
-    if upload := re.search(r"upload/\d+/(?:[0-9a-f]{8}-)?([^/?]+)", url):
-        url = upload[1]
-    return Entry(where, unquote(url.partition("?d=")[2] or url), str(label), vote=True, partial=True)
+        return Entry(where, str(known), str(label), vote=True, handed_out="alkit_id" in data)
+    url = data.get("image") or next((v for v in data.values() if _LOOKS_LIKE_IMAGE.search(str(v))), "")
+    return Entry(where, _file_in(str(url)), str(label), vote=True, partial=True)
+
+
+def _file_in(url: str) -> str:
+    if proxied := re.search(r"[?&]fileuri=([^&]+)", url):
+        with suppress(ValueError):
+            url = urlsafe_b64decode(unquote(proxied[1]) + "==").decode()
+    if "?d=" in url:
+        return unquote(url.partition("?d=")[2])
+    if upload := re.search(r"upload/(?:\d+/)?(?:[0-9a-f]{8}-)?([^/?]+)(?:$|\?)", url):
+        return unquote(upload[1])
+    return unquote(url.partition("?")[0] if "://" in url else url)

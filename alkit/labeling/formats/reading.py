@@ -1,29 +1,47 @@
 """Finding out which kind of file holds the answers."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from alkit.io.files import existing
-from alkit.io.tables import read_csv, read_text
-from alkit.labeling.formats.cvat import read_cvat, read_cvat_archive
-from alkit.labeling.formats.entry import Entry
-from alkit.labeling.formats.label_studio import flat_record, read_label_studio
+from alkit.io.tables import read_text
+from alkit.labeling.formats.cvat import archive_entries, xml_entries
+from alkit.labeling.formats.entry import Entry, Hints
+from alkit.labeling.formats.label_studio import json_records, read_records
+from alkit.labeling.formats.table import read_table
 
 
 def read_entries(path: Path) -> list[Entry]:
     """The answers in a CSV file, or in an export of Label Studio or CVAT. The content decides which it is."""
-    with existing(path, "The file of answers").open("rb") as file:
-        if file.read(2) == b"PK":
-            return read_cvat_archive(path)
+    return list(entries_of(path, Hints()))
+
+
+def entries_of(path: Path, hints: Hints) -> Iterator[Entry]:
+    """As `read_entries`, one by one. A folder is Label Studio's target storage, with a file for each annotation."""
+    if existing(path, "The file of answers").is_dir():
+        files = storage_files(path)
+        return read_records(lambda: (r for file in files for r in json_records(read_text(file), file)), hints, path)
+    if is_archive(path):
+        return archive_entries(path)
     text = read_text(path)
-    if re.match(r"\s*(\{|\[\s*[{\]])", text):
-        return read_label_studio(text, path)
-    if text.lstrip().startswith("<"):
-        return read_cvat(text, path)
-    entries: list[Entry] = []
-    for line, row in read_csv(path, ["path", "label"], ["annotation_id", "annotator"]):
-        if "annotation_id" in row:
-            entries += flat_record(row, f"line {line}")
-        elif row["label"]:  # An empty label is an image that has not been answered yet.
-            entries.append(Entry(f"line {line}", row["path"], row["label"]))
-    return entries
+    if is_table(text):
+        return read_table(path, text, hints)
+    if re.match(r"\s*<", text):
+        return xml_entries(text, path)
+    return read_records(lambda: json_records(text, path), hints, path)
+
+
+def is_archive(path: Path) -> bool:
+    if not path.is_file():  # A pipe can be read only once.
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\3\4", b"PK\5\6", b"PK\7\x08")
+
+
+def is_table(text: str) -> bool:
+    return not re.match(r"\s*(<|\{|\[\s*[{\]])", text)
+
+
+def storage_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if re.fullmatch(r"\d+(\.json)?", file.name) and file.is_file())

@@ -1,6 +1,7 @@
 """The labeling page's server. It listens on loopback and answers only its own page."""
 
 import io
+import signal
 import socket
 import threading
 from collections.abc import Awaitable, Callable
@@ -125,6 +126,9 @@ def serve(project: Project, budget: int, port: int, ready: Callable[[str], objec
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
     console.say(f"Label at {address} (Ctrl+C stops the server; every answer is already saved).")
     ready(address)
+    if threading.current_thread() is threading.main_thread():
+        for name in ("SIGTERM", "SIGHUP"):  # As Ctrl+C, so that labels.csv is written.
+            signal.signal(getattr(signal, name, signal.SIGTERM), signal.default_int_handler)
     try:
         uvicorn.Server(uvicorn.Config(make_app(project, budget), log_level="warning")).run([listener])
     except KeyboardInterrupt:

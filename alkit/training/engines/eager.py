@@ -31,6 +31,11 @@ class Engine:
         """Whether a phase that one rank trains alone can be replayed as a CUDA graph."""
         return False
 
+    @property
+    def shaping_options(self) -> dict[str, object]:
+        """The options, beyond a schedule, that change what a phase learns."""
+        return {}
+
     def train(self, phases: Sequence[Phase], apart: bool = False) -> None:
         """Train the members of an ensemble, but for those whose result is stored. All ranks end with the same weights.
 

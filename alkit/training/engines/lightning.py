@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 import torch
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import GradientAccumulationScheduler, WeightAveraging
 from lightning.pytorch.loggers import CSVLogger, Logger
 from lightning.pytorch.plugins import Precision
 
@@ -113,6 +114,17 @@ class LightningEngine(Engine):
     @property
     def replays(self) -> bool:
         return self.replay and self.device.type in LANES and not why_not_replay(self._probe)
+
+    @property
+    def shaping_options(self) -> dict[str, object]:
+        shaping = (GradientAccumulationScheduler, WeightAveraging)
+        found = {name: self.options.get(name) for name in ("gradient_clip_val", "accumulate_grad_batches")}
+        found["gradient_clip_algorithm"] = found["gradient_clip_val"] and self.options.get("gradient_clip_algorithm")
+        found["accumulate_grad_batches"] = (found["accumulate_grad_batches"] or 1) - 1
+        found["callbacks"] = [
+            type(c).__name__ for c in as_list(self.options.get("callbacks")) if isinstance(c, shaping)
+        ]
+        return {name: value for name, value in found.items() if value}
 
     def write_to(self, folder: Path) -> None:
         """Keep Lightning's own output in the run folder."""

@@ -1,0 +1,106 @@
+"""A SigLIP or CLIP model, which embeds texts and pictures in one space. Every embedding is cached."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from alkit.config.backbone_names import split_revision
+from alkit.config.fingerprints import made_from
+from alkit.data.inputs import Inputs, Reading
+from alkit.data.store import DECODER
+from alkit.errors import AlkitError, import_extra
+from alkit.features.bank import banked_features, read_bank
+from alkit.io import tensor_files
+from alkit.io.files import cache_folder, digest
+from alkit.models import hub
+from alkit.training.ranks import Ranks
+
+_BATCH = 16
+
+
+class TextModel:
+    """The model is loaded only for what the cache lacks.
+
+    Args:
+        name: On the hub, or a folder.
+        device: Where it runs.
+        value_range: As `--model.value_range`.
+        ranks: They share the pictures.
+    """
+
+    def __init__(
+        self, name: str, device: torch.device, value_range: Sequence[float] | None = None, ranks: Ranks | None = None
+    ) -> None:
+        self.name, self.device, self.ranks = hub.pinned(name, "text model"), device, ranks or Ranks()
+        self._reading = Reading("squash", tuple(value_range or ()) or None)
+        key = digest("text", self.name, made_from({"backbone": self.name}), value_range, DECODER)
+        self._folder = cache_folder("features") / key
+
+    def texts(self, texts: Sequence[str]) -> Tensor:
+        """Unit vectors [T, E]."""
+        return torch.stack([self._text(text) for text in texts])
+
+    def images(self, inputs: Inputs) -> Tensor:
+        """Unit vectors [N, E]."""
+        shard = 512 if self.device.type == "cuda" else 2 * _BATCH
+        return torch.from_numpy(banked_features(self._folder, inputs, self._embed, self.ranks, shard, "text model"))
+
+    def known_images(self, keys: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+        """The positions [K] of those `Inputs.keys` that have been embedded, and their unit vectors [K, E]."""
+        distinct, copies = np.unique(keys, return_inverse=True)
+        embeddings, found = read_bank(self._folder, distinct)
+        positions = np.flatnonzero(found[copies])
+        return torch.from_numpy(positions), torch.from_numpy(embeddings[copies[positions]])
+
+    @torch.no_grad()
+    def _text(self, text: str) -> Tensor:
+        path = self._folder / "texts" / f"{digest(text)}.pt"
+        if (known := tensor_files.load_if_whole(path)) is None:
+            model, processor = self._loaded
+            length = model.config.text_config.max_position_embeddings  # SigLIP was trained on padded texts.
+            tokens = processor.tokenizer(
+                [text], padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+            )
+            known = _unit(model.get_text_features(**tokens.to(self.device)))[0]
+            tensor_files.save(path, known)
+        return known
+
+    @torch.no_grad()
+    def _embed(self, inputs: Inputs) -> NDArray[np.float32]:
+        model, processor = self._loaded
+        pixels = inputs.read_as(self._reading, getattr(model.config.vision_config, "image_size", 256), "bicubic")
+        pixels, parts = np.broadcast_to(pixels, (*pixels.shape[:3], 3)), []
+        for start in range(0, len(pixels), _BATCH):
+            batch = processor.image_processor(list(pixels[start : start + _BATCH].copy()), return_tensors="pt")
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=_is_fast_in_bf16(self.device)):
+                parts.append(_unit(model.get_image_features(**batch.to(self.device))))
+        return torch.cat(parts).numpy()
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        library = import_extra("transformers", "hub")
+        library.logging.set_verbosity_error()
+        library.logging.disable_progress_bar()
+        name, revision = split_revision(self.name)
+        source = {"revision": revision, "trust_remote_code": False}
+        with hub.explained(self.name, "text model"):
+            model, loading = library.AutoModel.from_pretrained(name, output_loading_info=True, **source)
+            if loading["missing_keys"] or not hasattr(model, "get_text_features"):
+                raise AlkitError(f"'{name}' is not a whole SigLIP or CLIP model, so it cannot be --model.text_model.")
+            return model.float().to(self.device).eval(), library.AutoProcessor.from_pretrained(name, **source)
+
+
+def _unit(output: Any) -> Tensor:
+    return F.normalize(getattr(output, "pooler_output", output).float()).cpu()
+
+
+def _is_fast_in_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
