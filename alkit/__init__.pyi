@@ -4,6 +4,7 @@ from .data.datamodule import OpenSetDataModule as OpenSetDataModule, Source as S
 from .errors import AlkitError as AlkitError
 from .inference.saved_model import load_model as load_model
 from .labeling.project import Project as Project
+from .learners.base import Learner as Learner
 from .loop.experiment import Experiment as Experiment
 from .round import Answers as Answers, Round as Round, View as View
 from .selection import select as select

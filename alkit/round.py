@@ -1,13 +1,16 @@
 """What a strategy sees of one round. Nothing is computed until it is read, and then only once."""
 
+import re
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from alkit.config import seeds
+from alkit.config.editions import EDITION
 from alkit.config.options import Pretraining, Schedule
 from alkit.errors import AlkitError
 from alkit.models.network import Network
@@ -15,12 +18,16 @@ from alkit.models.predictor import EnsemblePredictor, Predictor
 from alkit.moved import old_names
 from alkit.training.batch_plan import Stream
 from alkit.training.context import TrainingContext
-from alkit.training.objective import Objective
+from alkit.training.objective import Classification, Objective
 
 __all__ = ["Answers", "Round", "View"]
 
 Read = Callable[[str, Tensor], dict[str, Tensor]]
 _PER_MEMBER = ("logits", "probs")
+_OWN_COLUMN = re.compile(
+    r"round|labeled(_inliers)?|(ensemble_|balanced_)?accuracy|inlier_(rate|recall)|auroc|mean_average_precision"
+    r"|batch_similarity|pseudo_accuracy(_inliers|_outliers)?|seconds"
+)
 
 
 class View:
@@ -59,6 +66,11 @@ class View:
         return self._get("targets")
 
     @property
+    def rounds(self) -> Tensor:
+        """Labeled images only: the first round that trained on each [N]. It is 0 where no strategy chose the image."""
+        return self._get("rounds") if self._has("rounds") else torch.zeros_like(self.targets)
+
+    @property
     def aux(self) -> Tensor | None:
         """Member 0's output [N] of the recipe's auxiliary loss, if the learner trained one."""
         self._get("logits")
@@ -72,7 +84,7 @@ class View:
         return view
 
     def stream(self, targets: Tensor | None = None, weights: Tensor | None = None, ratio: int = 1) -> Stream:
-        """These images for `Round.train`; labeled ones bring their targets."""
+        """These images for `Round.train`. Labeled ones bring their targets; others get −1 unless you give some."""
         if targets is None and self._labeled:
             targets = self.targets
         return Stream(self._rows, targets, weights, ratio)
@@ -95,9 +107,8 @@ class View:
         return self._known[name]
 
     def _seen_by(self, read: Read) -> "View":
-        return View(
-            self._rows, self.keys, read, {"targets": self.targets} if self._has("targets") else None, self._labeled
-        )
+        facts = {name: self._get(name) for name in ("targets", "rounds") if self._has(name)}
+        return View(self._rows, self.keys, read, facts, self._labeled)
 
 
 @dataclass
@@ -125,6 +136,10 @@ class Round:
     """The source of every random draw; on the CPU."""
     _context: Callable[[], TrainingContext]
     notes: Notes = field(default_factory=Notes)
+    edition: int = EDITION
+    """Below the newest in a run that an earlier alkit began, which should end with that alkit's method."""
+    _predictor: Predictor | None = None
+    _learn: "Callable[[Round], Predictor] | None" = None
 
     @property
     def context(self) -> TrainingContext:
@@ -157,10 +172,25 @@ class Round:
         def read(name: str, rows: Tensor) -> dict[str, Tensor]:
             return refuse(name, rows) if name == "targets" else predictor.read(name, rows, self.context.run)
 
-        return replace(self, pool=self.pool._seen_by(read), labeled=self.labeled._seen_by(read))
+        return replace(self, pool=self.pool._seen_by(read), labeled=self.labeled._seen_by(read), _predictor=predictor)
+
+    def retrained(self, labeled: View) -> "Round":
+        """This round as the run's learner would see it, had it learned from only a part of `labeled`."""
+        if self._learn:
+            part = replace(self, pool=self.pool._seen_by(refuse), labeled=labeled._seen_by(refuse))
+            return self.through(self._learn(part))
+        network = self.network(self.num_classes + self.outlier_class, "retrained")
+        self.train(Classification(network), replace(self, labeled=labeled).trainable.stream(), name="retrained")
+        return self.through(network)
+
+    def networks(self) -> list[Network]:
+        """Copies of the trained members, in eval mode and on the run's device: for gradients or inner layers."""
+        if not (networks := getattr(self._predictor, "networks", None)):
+            raise AlkitError("This strategy needs the trained networks. Use --model.learner ensemble.")
+        return [deepcopy(network).eval() for network in networks]
 
     def network(self, outputs: int, name: str = "detector", backbone: str | None = None) -> Network:
-        """A fresh network: the run's backbone with its starting weights, or another backbone by name."""
+        """A fresh network, another at each call: the run's backbone with its starting weights, or one by name."""
         return self.context.network(outputs, name, backbone)
 
     def build(self, module: Callable[..., Any], *arguments: Any) -> Any:
@@ -183,13 +213,25 @@ class Round:
             for view, before in known:
                 view._known = before
 
-    def run(self, function: Callable[[Tensor], Tensor | Sequence[Tensor]], view: View) -> list[Tensor]:
-        """Apply a module in eval mode, or any function, to plain images; a tensor [N, ...] for each output."""
+    def run(
+        self,
+        function: Callable[[Tensor], Tensor | Sequence[Tensor]],
+        view: View,
+        augment: Literal["plain", "weak", "strong"] = "plain",
+    ) -> list[Tensor]:
+        """Apply a module in eval mode, or any function, to a view's images; a tensor [N, ...] for each output.
+
+        Each call with `augment` draws other views. Gradients are off, unless the function uses `torch.enable_grad`.
+        """
         training = isinstance(function, nn.Module) and function.training
         if isinstance(function, nn.Module):
             function.eval()
         try:
-            return self.context.run(function, view._rows)
+            if augment == "plain":
+                return self.context.run(function, view._rows)
+            return self.context.run(
+                function, view._rows, augment, int(torch.randint(1 << 31, (), generator=self.generator))
+            )
         finally:
             if isinstance(function, nn.Module):
                 function.train(training)
@@ -214,6 +256,8 @@ class Round:
 
     def log(self, **values: float) -> None:
         """Add columns to this round's row of metrics.csv."""
+        if taken := [name for name in values if _OWN_COLUMN.fullmatch(name)]:
+            raise AlkitError(f"round.log cannot write '{taken[0]}', which is one of alkit's own columns. Rename it.")
         self.notes.values |= {name: float(value) for name, value in values.items()}
 
     def mark(self, name: str, mask: Tensor) -> None:

@@ -20,7 +20,7 @@ class Recipe:
     """How a strategy's paper trains its model. Each entry is the default of the `--model` option of its name."""
 
     learner: str = "heads"
-    """The learner on frozen features. A backbone that trains always uses the ensemble."""
+    """Where it needs frozen features and the backbone trains, the ensemble takes its place."""
     members: int = 1
     semi: bool = False
     outlier_class: bool = False

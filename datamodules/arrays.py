@@ -13,7 +13,7 @@ from alkit.data import from_array
 from alkit.errors import listing
 from alkit.io import existing
 
-_KEYS = ("x_train", "y_train", "x_test", "y_test", "classes")
+_KEYS = ("x_train", "y_train", "x_test", "y_test", "classes", "x_pictured", "images_pictured")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -41,7 +41,13 @@ class Arrays(OpenSetDataModule):
         subsets = [Subset(from_array(arrays[f"x_{part}"], f"x_{part}"), y) for part, y in zip(parts, labels)]
         if subsets[0].inputs.shape[-1] != subsets[-1].inputs.shape[-1]:
             raise AlkitError(f"x_train has shape {arrays['x_train'].shape}, but x_test has {arrays['x_test'].shape}.")
-        return Source(classes, subsets[0], subsets[1] if subsets[1:] else None)
+        source = Source(classes, subsets[0], subsets[1] if subsets[1:] else None)
+        if "images_pictured" in arrays:
+            images, features = from_array(arrays["images_pictured"], "images_pictured"), arrays.get("x_pictured")
+            if features is None or features.shape != (len(images), *subsets[0].inputs.shape):
+                raise AlkitError(f"{self.path} needs x_pictured: a row like x_train's for each of images_pictured.")
+            source.pictured = images, features
+        return source
 
     def _read(self) -> dict[str, NDArray[Any]]:
         path = existing(self.path, "data.path")

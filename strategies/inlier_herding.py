@@ -1,13 +1,17 @@
-"""alkit's own strategy: cover the part of the pool that is probably relevant and still in doubt.
+"""alkit's own strategy: hunt the classes that are scarce, and cover the likely inliers of the others.
 
-The coverage objective is MaxHerding's (Bae, Noh and Sutherland, ECCV 2024).
+The covering is an open-set variant of UHerding (Bae, Oliveira and Sutherland, ICLR 2025), whose idea it is to weigh
+the coverage of MaxHerding (Bae, Noh and Sutherland, ECCV 2024) by uncertainty.
 """
 
+import math
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from alkit import Recipe, Round, Strategy
-from alkit.kernels import herding_in_parts, top
+from alkit import AlkitError, Recipe, Round, Strategy
+from alkit.kernels import herding_in_parts, ranked, top
 
 
 def worth(probs: Tensor, num_classes: int) -> Tensor:
@@ -20,20 +24,73 @@ def worth(probs: Tensor, num_classes: int) -> Tensor:
     return inlier.sum(1) ** 2 * (0.15 + (second / first.clamp_min(torch.finfo(probs.dtype).tiny)).sqrt())
 
 
+def hunting_share(probs: Tensor, counts: Tensor, budget: int, has_answers: bool) -> Tensor:
+    """For each class [K], the part of its share of the batch that goes to its likeliest images.
+
+    Args:
+        probs: The pool's, for the inlier classes [N, K].
+        counts: The labels of each class [K].
+        budget: Of the batch.
+        has_answers: Whether any label says yet how common inliers are.
+    """
+    few_in_sight = (probs > 0.5).sum(0) <= 10 * math.ceil(budget / len(counts))
+    scarce = few_in_sight & ((probs.sum(1).mean() < 0.05) | (counts < 3))
+    return torch.where(scarce, 1.0, 0.0 if has_answers else 0.5)
+
+
+def hunt(round: Round, probs: Tensor, classes: Tensor) -> Tensor:
+    """For each entry of `classes` [n] in turn, the likeliest image that is left, from the pool's probs [N, K].
+
+    A pick that will probably be an outlier lowers its lookalikes, so that one wrong kind cannot take a whole batch.
+    """
+    hunted, turns = classes.unique(return_inverse=True)
+    depth = min(len(probs), max(60, 3 * int(turns.bincount().max())))
+    leaders = probs[:, hunted].topk(depth, 0).indices.flatten()
+    shortlist = torch.cat([leaders, probs.amax(1).topk(len(classes)).indices]).unique()  # Enough, if all overlap.
+    odds = probs[shortlist][:, hunted].double().logit(1e-15)
+    points, picks = F.normalize(round.pool.narrow(shortlist).features.float()), []
+    for turn in turns.tolist():
+        picks.append(pick := int(odds[:, turn].argmax()))
+        odds[:, turn] -= 2 * (-odds[pick, turn]).sigmoid() * (2 * (points @ points[pick] - 1)).exp()
+        odds[pick] = -math.inf
+    return shortlist[picks]
+
+
 class InlierHerding(Strategy):
-    """Covers the likely inliers whose class is in doubt. The first choice on frozen features."""
+    """Hunts rare classes, and covers the likely inliers whose class is in doubt. The first choice on features."""
 
     recipe = Recipe(learner="kernel", semi=True, outlier_class=True)
 
     def select(self, round: Round, budget: int) -> Tensor:
-        weights = worth(round.pool.probs.mean(0), round.num_classes)
-        order = top(weights, max(2000, 4 * budget), round.generator)
-        return herding_in_parts(
+        probs = round.pool.probs.mean(0)
+        hunted = self._hunted(round, probs[:, : round.num_classes], budget)
+        if len(hunted) == budget:
+            return hunted
+        weights = worth(probs, round.num_classes).index_fill_(0, hunted, -1)
+        order = top(weights, min(max(2000, 4 * budget), len(weights) - len(hunted)), round.generator)
+        labeled = round.labeled.features
+        covering = herding_in_parts(
             lambda some: round.pool.narrow(some).features,
             order,
-            round.labeled.features,
-            budget,
+            torch.cat([labeled, round.pool.narrow(hunted).features]) if len(hunted) else labeled,
+            budget - len(hunted),
             round.generator,
             shortlist=(2000, 4),
             weights=weights,
         )
+        return torch.cat([hunted, covering])
+
+    def _hunted(self, round: Round, probs: Tensor, budget: int) -> Tensor:
+        none, classes = probs.new_empty(0, dtype=torch.long), round.num_classes
+        try:
+            counts = round.labeled.targets.bincount(minlength=classes + 1)
+        except AlkitError:  # alkit.select was given no targets, which covering does not need.
+            return none
+        if round.edition == 1 or not round.outlier_class:
+            return none
+        share = hunting_share(probs, counts[:classes], budget, bool(counts[classes] or round.labeled.rounds.any()))
+        # The classes take turns, those with the fewest labels first.
+        turns = ranked(-counts[:classes], generator=round.generator).repeat(math.ceil(budget / classes))[:budget]
+        passes = torch.arange(budget, device=turns.device) // classes
+        turns = turns[(share[turns] == 1) | ((share[turns] > 0) & (passes % 2 == 1))]
+        return hunt(round, probs, turns) if len(turns) else none

@@ -30,6 +30,7 @@ SHORT = {
     "mqnet": "--strategy.encoder.min_steps 0 --strategy.encoder.epochs 1 --strategy.meta_epochs 1",
     "ccal": "--strategy.draws 2 --strategy.semantic.min_steps 0 --strategy.semantic.epochs 1 "
     "--strategy.distinctive.min_steps 0 --strategy.distinctive.epochs 1",
+    "uherding": "--strategy.encoder.epochs 1",
     "tbu": "--strategy.freematch.min_steps 0 --strategy.freematch.epochs 4",
     "semi": "--strategy.freematch.min_steps 0 --strategy.freematch.epochs 4",
     "diff": "--strategy.supervised.min_steps 0 --strategy.supervised.epochs 2",

@@ -82,10 +82,9 @@ def _run_labels(path: Path) -> tuple[Path, Labels]:
     run = RunFolder(path)
     answers = [*run.info()["initial"], *(answer for record in run.records() for answer in record.answers or [])]
     root = Path(run.config()["data"]["init_args"].get("root") or ".").expanduser()
-    files = (inside(root, image) for image, _ in answers)
-    return root, [
-        (*answer, f if f.suffix.lower() in SUFFIXES else Path(os.devnull)) for answer, f in zip(answers, files)
-    ]
+    # An id may be a row's number, and only pictures are ever copied.
+    files = (inside(root, i) if Path(i).suffix.lower() in SUFFIXES else Path(os.devnull) for i, _ in answers)
+    return root, [(image, label, file) for (image, label), file in zip(answers, files)]
 
 
 def _export_model(source: Path, options: argparse.Namespace, root: Path, labels: Labels) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeVar
 
+from alkit.config.editions import EDITION
 from alkit.errors import AlkitError, at_least
 
 T = TypeVar("T")
@@ -156,9 +157,21 @@ class ModelOptions:
     Default: as a pretrained model's own library does it, else crop."""
     value_range: list[float] | None = None
     """For files with more than 8 bits: the two values that become black and white. Default: found for each file."""
+    names: bool | None = None
+    """Let the kernel learner look for rare classes by their names. Default: in a project on a pretrained backbone."""
+    class_texts: list[str] | None = None
+    """For model.names: what to call each class, in their order. Default: their names."""
+    text_model: str = "google/siglip-base-patch16-224"
+    """The SigLIP or CLIP model for names and for search by text: on the hub, or a folder."""
+    full_from_round: int = 1
+    """Earlier rounds train one member and skip the semi-supervised phase, as round 0 of Stojnić et al. does."""
+    edition: int | None = None
+    """1 gives the methods of alkit's first release. Default: the newest, or the one that a run began with."""
 
     def __post_init__(self) -> None:
         at_least(1, **{"model.members": self.members, "model.train.epochs": self.train.epochs})
+        if self.edition is not None and not 1 <= self.edition <= EDITION:
+            raise AlkitError(f"model.edition must lie between 1 and {EDITION}, got {self.edition}.")
         at_least(4, **{"model.image_size": self.image_size})
         if self.crop is not None and not 0 < self.crop <= 1:
             raise AlkitError(f"model.crop must lie in (0, 1], got {self.crop}.")

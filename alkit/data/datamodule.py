@@ -55,6 +55,8 @@ class Source:
     """Without one, a seeded share of `train` is held out."""
     shifted: dict[str, Subset] = field(default_factory=dict)
     """Further test sets. Each adds the metric accuracy_<name>."""
+    pictured: tuple[Inputs, NDArray[Any]] | None = None
+    """For --model.names on a source of features: some unlabeled pictures, and their features [S, D]."""
 
 
 @dataclass
@@ -67,6 +69,9 @@ class Benchmark:
     split: Split
     tests: dict[str, Subset]
     """Inliers alone, by the name of their metric."""
+    pictured: tuple[Inputs, NDArray[Any]] | None = None
+    test_outliers: Inputs | None = None
+    """The rest of the first test set, if it has any."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -92,6 +97,8 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
     """Take the initial and pool images from a run's split.json."""
     candidates: str | None = None
     """Keep only the pool images that this CSV file lists under 'id', as `alkit propose` writes it."""
+    test_outliers: int = 10_000
+    """Test on at most this many of the test set's outliers, for auroc and mean_average_precision."""
 
     default_inliers: ClassVar[Sequence[int | str] | None] = None
     default_budget: ClassVar[int] = 100
@@ -145,10 +152,19 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
                 raise AlkitError("The test set has no image of the inlier classes.")
             tests[metric] = relabeled(subset, rows)
 
+        others = np.flatnonzero(target_of[test.labels] == len(inliers))
+        others = np.sort(np.random.default_rng(0).permutation(others)[: self.test_outliers])
         split = self._split(train, target_of[train.labels], classes, seed)
         used = np.union1d(split.initial, split.pool)
         within = Split(np.searchsorted(used, split.initial), np.searchsorted(used, split.pool))
-        return Benchmark(classes, relabeled(train, used), within, tests)
+        return Benchmark(
+            classes,
+            relabeled(train, used),
+            within,
+            tests,
+            source.pictured,
+            test.inputs.take(others) if len(others) else None,
+        )
 
     def _split(self, train: Subset, targets: Rows, classes: list[str], seed: int) -> Split:
         if self.split_file:

@@ -26,7 +26,7 @@ def to_bytes(values: NDArray[Any], value_range: ValueRange) -> tuple[NDArray[np.
     known = np.isfinite(values) & ~np.isin(values, _NO_DATA)
     if values.dtype.kind == "f" and values.itemsize > 2:
         known &= np.abs(values) < 1e30  # The largest float is another mark for "no data".
-    low, high, note = (*value_range, "") if value_range else _range_of(values[known])
+    low, high, note = (value_range[0], value_range[1], "") if value_range else _range_of(values[known])
     scaled = (np.where(known, values, low).astype(np.float32) - low) * (255 / (high - low))
     return scaled.clip(0, 255).round().astype(np.uint8), note
 

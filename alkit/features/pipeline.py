@@ -17,6 +17,8 @@ from alkit.features.backbone import feature_spec, pretrained_spec, untrained_spe
 from alkit.features.bank import banked_features
 from alkit.features.extraction import bank_folder, extract
 from alkit.features.preprocessing import backbone_name, preprocessing_of, warn_if_cut
+from alkit.features.text import TextModel
+from alkit.features.text_scores import TextScores
 from alkit.models import hub
 from alkit.models.network import Encoder, EncoderSpec, folded
 from alkit.training.engines.eager import Engine
@@ -127,6 +129,11 @@ class InputPipeline:
             warn_if_cut(self.options, self.preprocessing, inputs)
         images = Store(self.squares(inputs)).to(self.engine.device)
         return extract(self._folded_extractor, images, self.image_views)
+
+    def text_scores(self, images: Inputs, features: Tensor, everything: bool = False) -> TextScores:
+        """Scores for texts over some pictures, given their features [N, D]."""
+        model = TextModel(self.options.text_model, self.engine.device, self.options.value_range, self.engine.ranks)
+        return TextScores(model, images, features, everything)
 
     def prepare(self) -> tuple[Store, Augmenter, EncoderSpec]:
         """The training store, its views, and the network that trains on it."""

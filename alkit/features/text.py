@@ -15,7 +15,7 @@ from alkit.config.fingerprints import made_from
 from alkit.data.inputs import Inputs, Reading
 from alkit.data.store import DECODER
 from alkit.errors import AlkitError, import_extra
-from alkit.features.bank import banked_features, read_bank
+from alkit.features.bank import banked_features
 from alkit.io import tensor_files
 from alkit.io.files import cache_folder, digest
 from alkit.models import hub
@@ -50,13 +50,6 @@ class TextModel:
         """Unit vectors [N, E]."""
         shard = 512 if self.device.type == "cuda" else 2 * _BATCH
         return torch.from_numpy(banked_features(self._folder, inputs, self._embed, self.ranks, shard, "text model"))
-
-    def known_images(self, keys: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
-        """The positions [K] of those `Inputs.keys` that have been embedded, and their unit vectors [K, E]."""
-        distinct, copies = np.unique(keys, return_inverse=True)
-        embeddings, found = read_bank(self._folder, distinct)
-        positions = np.flatnonzero(found[copies])
-        return torch.from_numpy(positions), torch.from_numpy(embeddings[copies[positions]])
 
     @torch.no_grad()
     def _text(self, text: str) -> Tensor:

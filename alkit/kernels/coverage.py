@@ -126,6 +126,8 @@ def herding_in_parts(
         part = min(most, budget - len(picks))
         some = order[~torch.isin(order, picks)][: max(shortlist[0], shortlist[1] * part)]
         points = features(some)
-        chosen = herding(points, labeled, part, generator, gamma, None if weights is None else weights[some])
+        chosen = herding(
+            points, labeled, part, generator, gamma, None if weights is None else weights[some.to(weights.device)]
+        )
         picks, labeled = torch.cat([picks, some[chosen.to(some.device)]]), torch.cat([labeled, points[chosen]])
     return picks

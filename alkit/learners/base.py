@@ -20,6 +20,7 @@ class Learner(ABC):
 
     needs_features: ClassVar[bool] = False
     trains_aux_loss: ClassVar[bool] = False
+    reads_names: ClassVar[bool] = False
 
     def __init__(self, options: ModelOptions) -> None:
         self.options = options
@@ -34,12 +35,12 @@ class Learner(ABC):
         """The predictor whose `state_dict` this is."""
 
     def members(self, round: Round) -> int:
-        """Round 0 trains one member and skips the semi-supervised phase, as in Stojnić et al."""
-        return 1 if round.index == 0 else self.options.members or 1
+        """How many to train. By default round 0 has one, as in Stojnić et al."""
+        return 1 if round.index < self.options.full_from_round else self.options.members or 1
 
     def wants_semi(self, round: Round) -> bool:
         """Whether this round has a semi-supervised phase."""
-        return bool(self.options.semi and round.index > 0 and len(round.pool))
+        return bool(self.options.semi and round.index >= self.options.full_from_round and len(round.pool))
 
 
 def pseudo_labels(probs: Tensor, weighted: bool = True) -> PseudoLabels:

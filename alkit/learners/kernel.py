@@ -10,6 +10,7 @@ from torch import Tensor
 from alkit.kernels.blocks import by_rows
 from alkit.kernels.ranking import shuffled
 from alkit.learners.base import Learner, bootstrap_weights, fit_scale
+from alkit.learners.haystack import Background, HaystackModel, fit_haystack, telling
 from alkit.learners.refine import Refined, refine, refined
 from alkit.models.network import EncoderSpec
 from alkit.models.predictor import Predictor, PseudoLabels, Run
@@ -21,6 +22,8 @@ GAMMA, RIDGE = 1.5, 0.45
 MAX_CENTRES = 4096
 """With more labels, the kernel is expanded around a sample of them (Nyström)."""
 PSEUDO_WEIGHT = 0.1
+RARE_BELOW = 0.05
+"""Below this share of inliers, the pool serves as examples of outliers."""
 # The student has several times as many examples as there are labels, so it can afford a narrower kernel.
 STUDENT_GAMMA, STUDENT_RIDGE, STUDENT_WEIGHT, STUDENT_SAMPLE = 3.0, 0.15, 0.2, 2500
 
@@ -120,15 +123,37 @@ class KernelRidge(Learner):
     """Kernel ridge regression on frozen features that the pool's neighbour graph has refined."""
 
     needs_features = True
+    reads_names = True
     _refined: Refined | None = None
+    _background: Background | None = None
 
-    def fit(self, round: Round) -> KernelModel:
-        context, classes = round.context, round.num_classes
+    def fit(self, round: Round) -> KernelModel | HaystackModel:
+        context = round.context
         if self._refined is None:
             with context.timed("refine"):
                 centre = torch.tensor(context.spec.mean, device=context.engine.device)
                 self._refined = refined(context.store, centre)
-        table = self._refined.table
+        if round.outlier_class and round.edition > 1:
+            with context.timed("supervised"):
+                if model := self._for_haystack(round, self._refined):
+                    return model
+        return self._fit_common(round, self._refined)
+
+    def _for_haystack(self, round: Round, refined: Refined) -> HaystackModel | None:
+        """The model for rare inliers, unless the answers show them to be common."""
+        classes, targets = round.num_classes, round.labeled.targets
+        fewest = int(targets.bincount(minlength=classes)[:classes].min())
+        by_name = not fewest and round.context.named() is not None  # Nothing else could find a class without examples.
+        plainly_common = (targets < classes).sum() > RARE_BELOW * (len(targets) + len(round.pool))
+        # Before any answer, a few examples of each class are enough to tell what is unlike them.
+        if not by_name and (plainly_common or (fewest >= 3 and not telling(round).any())):
+            return None
+        self._background = self._background or Background.of(round, refined)
+        model, share = fit_haystack(round, refined, self._background)
+        return model if by_name or share < RARE_BELOW else None
+
+    def _fit_common(self, round: Round, refined: Refined) -> KernelModel:
+        context, classes, table = round.context, round.num_classes, refined.table
         with context.timed("supervised"):
             points, targets = table[round.trainable.stream().rows], round.trainable.targets
             one_hot = F.one_hot(targets, classes + 1)[:, :classes].float()  # An outlier is all zeros.
@@ -140,8 +165,8 @@ class KernelRidge(Learner):
             # An image that is its class's only label cannot be predicted without itself.
             usable = (targets < classes) & (targets.bincount()[targets] > 1)
             model = KernelModel(
-                centre=self._refined.centre,
-                transform=self._refined.transform,
+                centre=refined.centre,
+                transform=refined.transform,
                 centres=points if sample is None else sample,
                 alpha=torch.stack(alphas, 1),
                 linear=points.new_zeros(points.shape[1] + 1, classes),
@@ -200,8 +225,8 @@ class KernelRidge(Learner):
         model.student_centres, model.student_alpha = points, alpha.reshape(targets.shape)
 
     @old_names("blueprint")
-    def restore(self, state: dict[str, Tensor], spec: EncoderSpec) -> KernelModel:
-        return KernelModel(**state)
+    def restore(self, state: dict[str, Tensor], spec: EncoderSpec) -> KernelModel | HaystackModel:
+        return HaystackModel(**state) if "background" in state else KernelModel(**state)
 
 
 def _fit_odds(shares: Tensor, is_inlier: Tensor) -> Tensor:

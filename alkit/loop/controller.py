@@ -6,6 +6,7 @@ from pathlib import Path
 from torch import Tensor
 
 from alkit.config import seeds
+from alkit.config.editions import EDITION
 from alkit.features.pipeline import InputPipeline
 from alkit.learners import learner_class
 from alkit.loop.pool import Pool
@@ -31,15 +32,23 @@ class Controller:
         """A round before its model is trained."""
         pool, context = self.pool, self.context.for_round(index, scratch)
         unlabeled, labeled = pool.unlabeled, pool.labeled
-        targets = pool.targets[labeled].to(context.engine.device)
+        facts = {"targets": pool.targets[labeled], "rounds": pool.since[labeled]}
         return Round(
             index,
             self.num_classes,
             bool(self.options.outlier_class),
             View(unlabeled, pool.keys[unlabeled], refuse),
-            View(labeled, pool.keys[labeled], refuse, {"targets": targets}, labeled=True),
+            View(
+                labeled,
+                pool.keys[labeled],
+                refuse,
+                {k: v.to(context.engine.device) for k, v in facts.items()},
+                labeled=True,
+            ),
             seeds.generator(self.seed, index, "learn"),
             lambda: context,
+            edition=self.options.edition or EDITION,
+            _learn=self.learner.fit,
         )
 
     def train(self, index: int, scratch: Path | None = None) -> tuple[Round, Predictor]:

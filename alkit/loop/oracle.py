@@ -3,10 +3,17 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
-from torchmetrics.functional.classification import multiclass_accuracy
+from torchmetrics.functional.classification import (
+    binary_auroc,
+    binary_average_precision,
+    multiclass_accuracy,
+    multiclass_recall,
+)
 
 from alkit.data.datamodule import Benchmark
+from alkit.data.store import Store
 from alkit.features.pipeline import InputPipeline
 from alkit.models.predictor import Predictor, PseudoLabels
 from alkit.moved import old_names
@@ -21,21 +28,52 @@ class BenchmarkOracle:
             metric: (pipeline.store(test.inputs), torch.from_numpy(test.labels))
             for metric, test in benchmark.tests.items()
         }
+        self._first_probs, self._balanced = torch.empty(0), 0.0
+        self._outliers = None if benchmark.test_outliers is None else pipeline.store(benchmark.test_outliers)
+        self._pool_inliers = (
+            int((benchmark.train.labels[benchmark.split.pool] < self._classes).sum()) if benchmark.split else 0
+        )
 
     def answer(self, rows: Tensor) -> Tensor:
         return self._labels[rows]
 
     def evaluate(self, predictor: Predictor) -> dict[str, float]:
         """The accuracy of member 0 on each test set and of the ensemble on the first, among the inlier classes."""
-        engine, views, scores = self._pipeline.engine, self._pipeline.views, {}
+        scores = {}
         for metric, (store, labels) in self._tests.items():
-            [logits] = engine.map(
-                lambda batch: predictor(views.plain(batch))[:1], store, torch.arange(len(store)), "testing"
-            )
-            logits = logits.cpu()[..., : self._classes]
+            logits = self._logits(predictor, store)
+            self._first_probs = logits.softmax(-1).mean(1) if metric == "accuracy" else self._first_probs
+            logits = logits[..., : self._classes]
             scores[metric] = self._accuracy(logits[:, 0], labels)
             scores.setdefault("ensemble_accuracy", self._accuracy(logits.softmax(-1).mean(1), labels))
+            if metric == "accuracy":
+                recalls = multiclass_recall(logits[:, 0].argmax(1), labels, self._classes, average=None)
+                self._balanced = float(recalls[labels.unique()].mean())
         return scores
+
+    def open_set_scores(self, predictor: Predictor, labeled: Tensor) -> dict[str, float]:
+        """After `evaluate`. `labeled` are the rows that have been bought from the pool so far."""
+        found = int((self._labels[labeled] < self._classes).sum())
+        scores = {"balanced_accuracy": self._balanced}
+        if self._pool_inliers:
+            scores["inlier_recall"] = found / self._pool_inliers
+        if self._outliers is not None:
+            inlier_labels = self._tests["accuracy"][1]
+            probs = torch.cat([self._first_probs, self._logits(predictor, self._outliers).softmax(-1).mean(1)])
+            labels = F.pad(inlier_labels, (0, len(self._outliers)), value=self._classes)
+            # Without an outlier class, doubt stands in for the outlier probability.
+            outlier = probs[:, -1] if probs.shape[1] > self._classes else 1 - probs.amax(1)
+            scores["auroc"] = float(binary_auroc(outlier, labels == self._classes))
+            precisions = [binary_average_precision(probs[:, c], labels == c) for c in inlier_labels.unique()]
+            scores["mean_average_precision"] = float(torch.stack(precisions).mean())
+        return scores
+
+    def _logits(self, predictor: Predictor, store: Store) -> Tensor:
+        """[N, members, classes]"""
+        engine, views = self._pipeline.engine, self._pipeline.views
+        return engine.map(lambda batch: predictor(views.plain(batch))[:1], store, torch.arange(len(store)), "testing")[
+            0
+        ].cpu()
 
     def _accuracy(self, scores: Tensor, labels: Tensor) -> float:
         return float(multiclass_accuracy(scores.argmax(1), labels, self._classes, average="micro"))

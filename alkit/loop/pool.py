@@ -34,8 +34,11 @@ class Pool:
     def unlabeled(self) -> Tensor:
         return self._order[self.since[self._order] == UNLABELED]
 
-    def add(self, rows: Numbers, targets: Numbers, round: int) -> None:
+    def add(self, rows: Numbers, targets: Numbers, round: int | Numbers) -> None:
         where = torch.as_tensor(rows, dtype=torch.long)
         if (self.since[where] >= 0).any():
             raise ValueError("An image cannot be labeled twice.")
-        self.since[where], self.targets[where] = round, torch.as_tensor(targets, dtype=torch.long)
+        self.since[where], self.targets[where] = (
+            torch.as_tensor(round, dtype=torch.long),
+            torch.as_tensor(targets, dtype=torch.long),
+        )

@@ -16,7 +16,9 @@ T = TypeVar("T")
 def filled(model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool) -> ModelOptions:
     """The options with no null left that the recipe or the data decide. `features`: the data has no images."""
     recipe, on_features = strategy.recipe, features or model.frozen
-    learner = _given(model.learner, recipe.learner if on_features else "ensemble")
+    learner = _given(
+        model.learner, recipe.learner if on_features or not learner_class(recipe.learner).needs_features else "ensemble"
+    )
     kind = learner_class(learner)
     return replace(
         model,
@@ -46,6 +48,8 @@ def resolve(model: ModelOptions, strategy: Strategy, *, filter: bool, features: 
             f"A frozen {model.backbone} would keep its random weights. Name a pretrained --model.backbone, "
             "or add --model.weights or --model.pretrain.epochs."
         )
+    if model.names and not kind.reads_names:
+        raise AlkitError(f"The {learner} learner cannot use model.names. Use --model.learner kernel.")
     if model.backbone:
         check_backbone(model.backbone)
     if filter:

@@ -2,10 +2,16 @@
 
 import shutil
 import time
+from functools import cache
 from typing import Any
+
+import torch
+from torch import Tensor
 
 from alkit.config.registry import short_name
 from alkit.data.split import save_split
+from alkit.errors import AlkitError
+from alkit.features.text_scores import prompt
 from alkit.inference.saved_model import save_model
 from alkit.io import console, tensor_files
 from alkit.io.files import atomic
@@ -86,6 +92,8 @@ class Run:
         self.controller = Controller(
             self.strategy, self.setup.pipeline, self.pool, classes, experiment.seed, experiment.filter
         )
+        if self.controller.options.names:
+            self.controller.context.named = cache(self._named)
         self.oracle = BenchmarkOracle(self.setup.benchmark, self.setup.pipeline)
         with console.progress("rounds", rounds + 1, start) as advance:
             for index in range(start, rounds + 1):
@@ -97,6 +105,20 @@ class Run:
                     break
         self.engine.warn_of_idle_options()
 
+    def _named(self) -> tuple[Tensor, Tensor]:
+        benchmark, pipeline, store = self.setup.benchmark, self.setup.pipeline, self.controller.context.store
+        names = pipeline.options.class_texts or benchmark.classes
+        if len(names) != len(benchmark.classes):
+            raise AlkitError(f"model.class_texts has {len(names)} texts for {len(benchmark.classes)} classes.")
+        if not benchmark.train.inputs.are_features:
+            scores = pipeline.text_scores(benchmark.train.inputs, store.content)
+        elif benchmark.pictured:
+            images, features = benchmark.pictured
+            scores = pipeline.text_scores(images, torch.tensor(features, device=store.device), everything=True)
+        else:
+            raise AlkitError("model.names needs pictures. Add images_pictured and x_pictured to the features' file.")
+        return scores.examples([prompt(name) for name in names])
+
     def _play(self, index: int, last: bool) -> Record:
         began = time.perf_counter()
         pool, folder, scratch = self.pool, self.folder, self.folder.path / "scratch" / str(index)
@@ -104,6 +126,7 @@ class Run:
         round, predictor = self.controller.train(index, scratch)
         with round.context.timed("evaluate"):
             scores = self.oracle.evaluate(predictor)
+            open_set = self.oracle.open_set_scores(predictor, (pool.since > 0).nonzero()[:, 0])
         pseudo, weights = self.oracle.judge(predictor.pseudo_labels, rows)
         metrics = {
             "round": index,
@@ -128,6 +151,7 @@ class Run:
             arrays = artifacts(round, rows, picks, self.setup.benchmark.train.inputs, pool.ids)
         metrics |= {f"seconds_{phase}": seconds for phase, seconds in round.context.seconds.items()}
         metrics["seconds"] = time.perf_counter() - began
+        metrics |= open_set
         record.metrics = {name: float(f"{v:.6f}") if isinstance(v, float) else v for name, v in metrics.items()}
         self.records[index:] = [record]
 

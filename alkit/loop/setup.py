@@ -92,8 +92,8 @@ class Setup:
     def _as_begun(self, model: ModelOptions) -> ModelOptions:
         """A run goes on with the edition of alkit and the revision of a hub's model that it began with."""
         began = self.ranks.first(self._begun_info)
-        self.edition = began.get("edition", 1) if began else EDITION
-        if self.edition < EDITION and began["split"] != self._split_digest():
+        self.edition = began.get("edition", 1) if began else model.edition or EDITION
+        if self.edition < EDITION and began.get("split") != self._split_digest():
             self.data = copy(self.data)
             self.data.edition = self.edition
             self._split()
@@ -103,7 +103,7 @@ class Setup:
             wanted = f"{name}@{FIRST_RELEASE}" if self.edition == 1 else kept or name
             name = self.ranks.first(lambda: hub.pinned(wanted))
         self.backbone, self.made_from = name, made_from(self.config["model"])
-        return replace(model, backbone=name)
+        return replace(model, backbone=name, edition=self.edition)
 
     def _begun_info(self) -> dict[str, Any]:
         """run.json, if the folder holds work of this very run."""

@@ -18,6 +18,7 @@ from alkit.moved import old_names
 FORMAT = 1
 _INFO = {"versions": dict, "identity": dict, "split": str, "classes": list, "initial": list}
 COLUMNS = ("round", "labeled", "labeled_inliers", "accuracy", "ensemble_accuracy", "inlier_rate")
+OPEN_SET = ("balanced_accuracy", "inlier_recall", "auroc", "mean_average_precision")
 
 
 @dataclass
@@ -117,5 +118,5 @@ class RunFolder:
         labels = [(image, label, index) for index, batch in enumerate(batches) for image, label in batch]
         write_csv(self.path / "labels.csv", ("id", "label", "round"), labels)
         names = dict.fromkeys([*COLUMNS, *(name for record in records for name in record.metrics)])
-        header = sorted(names, key=lambda name: name.startswith("seconds"))
+        header = sorted(names, key=lambda name: 2 if name in OPEN_SET else name.startswith("seconds"))
         write_csv(self.path / "metrics.csv", header, ([r.metrics.get(name) for name in header] for r in records))

@@ -16,7 +16,15 @@ from alkit.training.engines.trainers import OWNED
 
 # These say only where, how fast and for how long a run goes.
 _FREE = {
-    *("rounds", "out", "model.parallel", "model.compile", "model.replay", "model.mixed_precision"),
+    *(
+        "data.test_outliers",
+        "rounds",
+        "out",
+        "model.parallel",
+        "model.compile",
+        "model.replay",
+        "model.mixed_precision",
+    ),
     *(f"trainer.{name}" for name in ("accelerator", "strategy", "devices", "num_nodes", "sync_batchnorm", "plugins")),
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "profiler", "default_root_dir")),
 }
@@ -36,6 +44,8 @@ FIRST_OPTIONS = {
     "CIFAR10": "root corrupted corruptions",
     **dict.fromkeys(("FashionMNIST", "Folder", "ImageNet", "SVHN", "TinyImageNet"), "root"),
     "CCAL": "semantic distinctive draws steepness threshold",
+    "E2OAL": "target_rate jensen_shannon",
+    "UHerding": "measure encoder sample",
     "EAOA": "inlier_margin outlier_margin neighbours initial_k target_rate",
     "LfOSA": "temperature",
     "MaxHerding": "gamma sample",

@@ -86,7 +86,7 @@ class BatchPlan:
         weights = (mine < sizes[batch]).float()
         if stream.weights is not None:
             weights *= stream.weights.cpu()[positions]
-        targets = torch.zeros_like(positions) if stream.targets is None else stream.targets.cpu()[positions]
+        targets = torch.full_like(positions, -1) if stream.targets is None else stream.targets.cpu()[positions]
 
         rows = send(stream.rows[positions], self.store.content.device)
         targets, weights, positions = (send(column, self.store.device) for column in (targets, weights, positions))

@@ -22,7 +22,7 @@ from alkit.moved import old_names
 from alkit.training.batch_plan import BatchPlan, Stream
 from alkit.training.contrastive import train_contrastive
 from alkit.training.engines.eager import Engine
-from alkit.training.objective import Objective
+from alkit.training.objective import Classification, Objective
 from alkit.training.phase import Phase
 
 
@@ -44,10 +44,13 @@ class TrainingContext:
     seconds: dict[str, float] = field(default_factory=dict)
     _trained: list[str] = field(default_factory=list)
     _embeddings: dict[str, Tensor] = field(default_factory=dict)
+    _built: list[str] = field(default_factory=list)
+    named: Callable[[], tuple[Tensor, Tensor] | None] = lambda: None
+    """Gives the features [S, D] of some pictures and how well each fits each class's name [S, K], if that is known."""
 
     def for_round(self, index: int, scratch: Path | None = None) -> "TrainingContext":
         """A copy for another round."""
-        return replace(self, index=index, scratch=scratch, seconds={}, _trained=[])
+        return replace(self, index=index, scratch=scratch, seconds={}, _trained=[], _built=[])
 
     @property
     def on_features(self) -> bool:
@@ -77,11 +80,15 @@ class TrainingContext:
 
     def network(self, outputs: int, name: str, backbone: str | None = None) -> Network:
         """A fresh network whose starting weights derive from the run's seed, the round and `name`."""
-        with seeds.seeded(self.seed, self.index, name, "weights"):
+        earlier = self._built.count(name) if self.options.edition != 1 else 0
+        self._built.append(name)
+        with seeds.seeded(self.seed, self.index, f"{name}/{earlier}" if earlier else name, "weights"):
             return Network(self.spec_of(backbone).build(), outputs)
 
     def train(self, objectives: Sequence[Objective], streams: Sequence[Stream], schedule: Schedule, name: str) -> None:
         """Train each objective, as a member with draws of its own. All ranks end with the same weights."""
+        if any(stream.targets is None for stream in streams) and type(objectives[0]).loss is Classification.loss:
+            raise AlkitError("Classification needs a target for every image. Give them: round.pool.stream(targets).")
         stem = f"{len(self._trained)}-{name}"
         self._trained.append(name)
         phases = [
@@ -110,12 +117,16 @@ class TrainingContext:
         seed = seeds.derive(self.seed, self.index, member, name)
         return BatchPlan(list(streams), schedule, self.store, self.views, seed)
 
-    def run(self, function: Callable[[Tensor], Any], rows: Tensor) -> list[Tensor]:
-        """Apply a function to the plain images at some rows [N]; a tensor [N, ...] for each of its outputs."""
+    def run(
+        self, function: Callable[[Tensor], Any], rows: Tensor, augment: str = "plain", seed: int = 0
+    ) -> list[Tensor]:
+        """Apply a function to the images at some rows [N]; a tensor [N, ...] for each of its outputs."""
         views = self.views.for_network if isinstance(function, Network | EnsemblePredictor) else self.views
+        if augment != "plain":
+            views = views.drawing_from(seeds.generator(seed, self.engine.ranks.rank, device=self.engine.device))
 
         def outputs(batch: Tensor) -> Sequence[Tensor]:
-            result = function(views.plain(batch))
+            result = function(getattr(views, augment)(batch))
             return [result] if isinstance(result, Tensor) else result
 
         return self.engine.map(outputs, self.store, rows)

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 from alkit.errors import AlkitError, listing, suggestion
+from alkit.io import console
 from alkit.io.files import write_text
 from alkit.labeling.database import OUTLIER, SKIP, Pick
 from alkit.labeling.formats.entry import Entry, Hints
@@ -85,10 +86,16 @@ def read_records(records: Records, hints: Hints, path: Path | str = "The file") 
     """The answers to one control. A first pass finds out which that is."""
     try:
         control = _class_control(records, hints)
+        known, passed_over = {name.casefold() for name in [*hints.classes, OUTLIER]}, 0
         for where, record in records():
-            for data, name, label in _answers(record, where):
-                if name in (control, None):
-                    yield _vote(data, label, where)
+            given = list(_answers(record, where))
+            taken = [answer for answer in given if answer[1] in (control, None)]
+            if not (taken or hints.label_column) and "annotation_id" not in record:  # The control was renamed, perhaps.
+                taken = [answer for answer in given if str(answer[2]).casefold() in known]
+            passed_over += bool(given and not taken and "annotation_id" not in record)
+            yield from (_vote(data, label, where) for data, _, label in taken)
+        if passed_over:
+            console.warn(f"{passed_over:,} task(s) answer other controls than '{control}', and give no label.")
     except (AttributeError, KeyError, TypeError, IndexError) as error:
         raise AlkitError(f"{path} is not a Label Studio export: {type(error).__name__}: {error}") from error
 
@@ -113,7 +120,9 @@ def _class_control(records: Records, hints: Hints) -> str | None:
     if not fits and others:
         raise AlkitError(f"The export has only {listing(sorted(others))} controls. alkit reads Choices and Taxonomy.")
     # 'choice' is what Label Studio's own template calls it.
-    likely = [name for name in ("label", "choice") if name in fits][:1] or [name for name in fits if fits[name]]
+    likely: list[str] = [name for name in ("label", "choice") if name in fits][:1] or [
+        name for name in fits if fits[name]
+    ]
     if len(likely := likely or list(fits)) > 1:
         raise AlkitError(f"The export answers {listing(likely)}. Name the one with the classes in --label-column.")
     return likely[0] if likely else None

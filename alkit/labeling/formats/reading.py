@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from alkit.errors import AlkitError
 from alkit.io.files import existing
 from alkit.io.tables import read_text
 from alkit.labeling.formats.cvat import archive_entries, xml_entries
@@ -26,7 +27,14 @@ def entries_of(path: Path, hints: Hints) -> Iterator[Entry]:
         return archive_entries(path)
     text = read_text(path)
     if is_table(text):
-        return read_table(path, text, hints)
+        try:
+            return read_table(path, text, hints)
+        except AlkitError:
+            if path.suffix.lower() not in (".json", ".xml"):
+                raise
+            raise AlkitError(
+                f"{path} does not begin as {path.suffix[1:].upper()} does, but with {text[:20]!r}."
+            ) from None
     if re.match(r"\s*<", text):
         return xml_entries(text, path)
     return read_records(lambda: json_records(text, path), hints, path)
