@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from alkit import AlkitError, Recipe, Round, Strategy
-from alkit.kernels import herding_in_parts, ranked, top
+from alkit.kernels import herding_in_parts, top
 
 
 def worth(probs: Tensor, num_classes: int) -> Tensor:
@@ -36,6 +36,17 @@ def hunting_share(probs: Tensor, counts: Tensor, budget: int, has_answers: bool)
     few_in_sight = (probs > 0.5).sum(0) <= 10 * math.ceil(budget / len(counts))
     scarce = few_in_sight & ((probs.sum(1).mean() < 0.05) | (counts < 3))
     return torch.where(scarce, 1.0, 0.0 if has_answers else 0.5)
+
+
+def class_turns(counts: Tensor, budget: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Whose turn each place of a batch is [budget], and how many turns that class has had before it.
+
+    A class gets places in proportion to 1 / √(labels + 3), so one that has found little keeps looking.
+    """
+    spacing = (counts + 3).sqrt()
+    passes = torch.arange(math.ceil(budget * spacing.max() / spacing.min() / len(counts)) + 1, device=counts.device)
+    places = top(-((passes[:, None] + 1) * spacing).flatten(), budget, generator)
+    return places % len(counts), places // len(counts)
 
 
 def hunt(round: Round, probs: Tensor, classes: Tensor) -> Tensor:
@@ -89,8 +100,6 @@ class InlierHerding(Strategy):
         if round.edition == 1 or not round.outlier_class:
             return none
         share = hunting_share(probs, counts[:classes], budget, bool(counts[classes] or round.labeled.rounds.any()))
-        # The classes take turns, those with the fewest labels first.
-        turns = ranked(-counts[:classes], generator=round.generator).repeat(math.ceil(budget / classes))[:budget]
-        passes = torch.arange(budget, device=turns.device) // classes
+        turns, passes = class_turns(counts[:classes], budget, round.generator)
         turns = turns[(share[turns] == 1) | ((share[turns] > 0) & (passes % 2 == 1))]
         return hunt(round, probs, turns) if len(turns) else none

@@ -90,3 +90,13 @@ def edit_plugin(monkeypatch):
     yield edit
     for name in names:
         sys.modules.pop(name, None)
+
+
+@pytest.fixture
+def text_model(monkeypatch):
+    """A stand-in that knows colours by name, and nothing else. Its class lists the pictures that it embeds."""
+    from helpers import ColourWords
+
+    monkeypatch.setattr("alkit.features.pipeline.TextModel", ColourWords)
+    monkeypatch.setattr(ColourWords, "embedded", [])
+    return "colour-words"

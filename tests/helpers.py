@@ -6,6 +6,7 @@ import shlex
 import signal
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -175,3 +176,18 @@ class Speck(nn.Sequential):
 
 def labels_of(project):
     return {image.path: image.label for image in project.labels()}
+
+
+class ColourWords:
+    embedded: ClassVar[list] = []
+
+    def __init__(self, name, device, *rest):
+        self.device = device
+
+    def texts(self, texts):
+        colours = [next((rgb for word, rgb in COLOURS.items() if word in text), (0, 0, 0)) for text in texts]
+        return nn.functional.normalize(torch.tensor(colours) - 100.0)
+
+    def images(self, inputs):
+        self.embedded.extend(inputs.keys().tolist())
+        return nn.functional.normalize(torch.from_numpy(inputs.read(4)).float().mean((1, 2)) - 100)

@@ -26,6 +26,15 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument("--folders", type=Path, help="a new folder that gets copies of the labeled images, by class")
     parser.add_argument("--onnx", type=Path, help="the model as ONNX, checked with onnxruntime")
     parser.add_argument("--weights", type=Path, help="the model as a file for alkit.load_model")
+    parser.add_argument("--dataset", type=Path, help="a new folder that gets a project's labeled images, split in two")
+    parser.add_argument(
+        "--format",
+        choices=["imagefolder", "yolo", "fiftyone"],
+        default="imagefolder",
+        help="of --dataset (default: imagefolder)",
+    )
+    parser.add_argument("--val", type=float, default=0.2, help="the validation share of --dataset (default: 0.2)")
+    parser.add_argument("--seed", type=int, default=0, help="decides that split (default: 0)")
     add_overwrite(parser)
     return parser
 
@@ -33,8 +42,8 @@ def arguments() -> argparse.ArgumentParser:
 def run(args: list[str]) -> None:
     options = arguments().parse_args(args)
     files = [path for path in (options.labels, options.history, options.onnx, options.weights) if path]
-    if not (files or options.folders):
-        raise AlkitError("Say what to export: --labels, --history, --folders, --onnx or --weights.")
+    if not (files or options.folders or options.dataset):
+        raise AlkitError("Say what to export: --labels, --history, --folders, --dataset, --onnx or --weights.")
     if len({path.resolve() for path in files}) < len(files):
         raise AlkitError("Two of the exports name the same file.")
     from alkit.io.outputs import check_output
@@ -42,7 +51,7 @@ def run(args: list[str]) -> None:
     from alkit.labeling.formats.folders import check_new_folder, write_class_folders
     from alkit.labeling.project import Project
 
-    project = Project(options.project) if is_project(options.project) or options.history else None
+    project = Project(options.project) if is_project(options.project) or options.history or options.dataset else None
     root, labels = _project_labels(project) if project else _run_labels(options.project)
     for path in files:
         if not (project and path == options.labels and path.resolve() == (project.path / "labels.csv").resolve()):
@@ -50,6 +59,8 @@ def run(args: list[str]) -> None:
     if options.folders:
         check_new_folder(options.folders, root if project else None)
         write_class_folders(options.folders, labels)
+    if project and options.dataset:
+        project.export_dataset(options.dataset, options.format, options.val, options.seed)
     if project and options.history:
         with project.read() as db:
             write_csv(options.history, ["path", "label", "source", "time", "author"], db.authored_history())
@@ -59,7 +70,7 @@ def run(args: list[str]) -> None:
         write_csv(options.labels, ["id", "label"], (row[:2] for row in labels))
     if options.onnx or options.weights:
         _export_model(project.model_file() if project else options.project / "model.pt", options, root, labels)
-    console.say(f"Wrote {', '.join(str(path) for path in [*files, options.folders] if path)}.")
+    console.say(f"Wrote {', '.join(str(path) for path in [*files, options.folders, options.dataset] if path)}.")
 
 
 def _project_labels(project: "Project") -> tuple[Path, Labels]:

@@ -14,6 +14,7 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument(
         "--classes", type=class_names, default=[], help="the classes, as a,b,c (default: those in --labels)"
     )
+    parser.add_argument("--features", type=Path, help="your own embeddings: an .npz file with paths and features")
     add_columns(parser)
     return parser
 
@@ -22,8 +23,8 @@ def run(args: list[str]) -> None:
     own, options = arguments().parse_known_args(args)
     from alkit.labeling.project import Project
 
-    columns = {"path_column": own.path_column, "label_column": own.label_column}
-    status = Project.create(own.project, own.images, own.classes, own.labels, options, **columns).status()
+    more = {"path_column": own.path_column, "label_column": own.label_column, "features": own.features}
+    status = Project.create(own.project, own.images, own.classes, own.labels, options, **more).status()
     classes = len(status["classes"]) - 1
     console.say(f"{own.project}: {status['images']:,} images, {classes} classes, {status['labeled']:,} labels.")
     console.say(f"Next: `alkit label {own.project}`, or `alkit query {own.project} --budget 500`.")

@@ -23,10 +23,9 @@ def run(args: list[str]) -> None:
     server = import_extra("alkit.labeling.web.server", "label")
     from alkit.labeling.project import Project
 
-    project = Project(options.project)
-    project.scan()
-    with project.read() as db:
-        first = db.last_batch() is None
-    if first:
-        project.query(options.budget)
-    server.serve(project, options.budget, options.port, webbrowser.open if options.open else lambda address: None)
+    server.serve(
+        Project(options.project),
+        options.budget,
+        options.port,
+        webbrowser.open if options.open else lambda address: None,
+    )

@@ -1,10 +1,11 @@
-"""Classify a folder of images. class and confidence are among the inlier classes, whatever outlier_probability is."""
+"""Classify a folder of images. decision is a class, outlier or unsure; class is the likeliest inlier class anyway."""
 
 import argparse
+from collections import Counter
 from pathlib import Path
 
 from alkit.cli.project_arguments import add_overwrite, is_project, project_parser
-from alkit.errors import AlkitError
+from alkit.errors import AlkitError, listing
 from alkit.io import console
 
 
@@ -14,6 +15,10 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument(
         "--output", type=Path, default=Path("predictions.csv"), help="the CSV file (default: predictions.csv)"
     )
+    target = parser.add_mutually_exclusive_group()
+    target.add_argument("--precision", type=float, help="decide so that the audit shows this precision for each class")
+    target.add_argument("--recall", type=float, help="decide so that the audit shows this recall for each class")
+    parser.add_argument("--features", type=Path, help="for a model on your own embeddings: those of these images")
     add_overwrite(parser)
     return parser
 
@@ -21,27 +26,19 @@ def arguments() -> argparse.ArgumentParser:
 def run(args: list[str]) -> None:
     options = arguments().parse_args(args)
     from alkit.io.outputs import check_output
+    from alkit.io.tables import write_csv
+    from alkit.labeling.predictions import HEADER, predict_folder
     from alkit.labeling.project import Project
 
-    project = Project(options.project) if is_project(options.project) else None
-    (project.check_output if project else check_output)(options.output, options.overwrite)
-    import torch
-
-    from alkit.data.folders import usable_images
-    from alkit.data.inputs import FileInputs
-    from alkit.inference.saved_model import load_model
-    from alkit.io.tables import write_csv
-
-    digests = usable_images(options.images)
-    if not digests:
-        raise AlkitError(f"There are no usable images in {options.images}.")
-    source = project.model_file() if project else options.project
-    model = load_model(source, "cuda" if torch.cuda.is_available() else "cpu")
-    probs = model.predict(FileInputs(options.images, list(digests), 0, list(digests.values())))
-    confidence, classes = torch.nn.functional.normalize(probs[:, : len(model.classes)].double(), p=1, eps=1e-300).max(1)
-    rows = (
-        (path, model.classes[label], round(share, 4), round(outlier, 4) if model.outlier_class else None)
-        for path, label, share, outlier in zip(digests, classes.tolist(), confidence.tolist(), probs[:, -1].tolist())
-    )
-    write_csv(options.output, ["path", "class", "confidence", "outlier_probability"], rows)
-    console.say(f"Wrote {len(digests):,} predictions to {options.output}.")
+    if is_project(options.project):
+        project = Project(options.project)
+        project.check_output(options.output, options.overwrite)
+        rows = project.predict(options.images, options.precision, options.recall, options.features)
+    elif options.precision is not None or options.recall is not None:
+        raise AlkitError("--precision and --recall need a project with an audit.")
+    else:
+        check_output(options.output, options.overwrite)
+        rows = predict_folder(options.project, options.images, options.features)
+    write_csv(options.output, HEADER, rows)
+    counts = [f"{count:,} {name}" for name, count in sorted(Counter(row.decision for row in rows).items())]
+    console.say(f"Wrote {len(rows):,} predictions to {options.output}: {listing(counts, 12)}.")

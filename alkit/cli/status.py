@@ -1,4 +1,4 @@
-"""Show a project's counts, an accuracy estimate, and the labels that look wrong."""
+"""Show a project's counts, its audit's figures, advice on stopping, and the labels that look wrong."""
 
 import argparse
 import json
@@ -15,6 +15,12 @@ def arguments() -> argparse.ArgumentParser:
     parser = project_parser("status", __doc__)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--quick", action="store_true", help="counts only, without cross-validation")
+    parser.add_argument(
+        "--stable-from",
+        type=float,
+        default=0.99,
+        help="the κ between successive models that counts as stable (default: 0.99)",
+    )
     return parser
 
 
@@ -23,25 +29,28 @@ def run(args: list[str]) -> None:
     from alkit.labeling.project import Project
 
     with redirect_stdout(sys.stderr):  # Progress must not end up in the JSON.
-        status = Project(options.project).status(assess=not options.quick)
+        status = Project(options.project).status(not options.quick, options.stable_from)
     if options.json:
         print(json.dumps(status, indent=1))
     else:
-        _show(status, options.quick)
+        _show(status)
 
 
-def _show(status: dict[str, Any], quick: bool) -> None:
+def _show(status: dict[str, Any]) -> None:
     counts = ("images", "copies", "labeled", "skipped", "unlabeled", "pending")
     shown = [f"{status[name]:,} {name}" for name in counts if status[name] or name not in ("copies", "skipped")]
     console.say(", ".join(shown) + (f" in batch {status['batches']}" if status["batches"] else ""))
     console.table(["class", "labels"], list(status["classes"].items()))
     if status["recent_inlier_rate"] is not None:
         console.say(f"Inlier rate of the last answered batch: {status['recent_inlier_rate']:.2f}")
-    if accuracy := status["accuracy"]:
-        console.say(f"Accuracy estimate: {100 * accuracy['estimate']:.1f} % on {accuracy['labels']:,} labels.")
-        console.say(f"  Method: {accuracy['method']}.\n  Bias: {accuracy['bias']}.")
-    elif not quick:
-        console.say("An accuracy estimate needs ten labeled inliers and a query that has trained on labels.")
+    if audit := status["audit"]:
+        _show_audit(audit)
+    else:
+        console.say("The model's quality is unknown until an audit is answered: see `alkit audit`.")
+    if status["audit_pending"]:
+        console.say(f"{status['audit_pending']:,} image(s) of the audit are waiting for an answer.")
+    if status["batches"]:
+        console.say(status["stopping"]["advice"])
     if suspects := [
         f"{s['path']}: {s['label']}, but looks like {s['suggestion']} ({s['confidence']:.2f})"
         for s in status["suspects"]
@@ -55,3 +64,22 @@ def _show(status: dict[str, Any], quick: bool) -> None:
         console.say(
             f"{status['replaced']:,} answered picture(s) were replaced by others. Their labels wait for their return."
         )
+
+
+def _show_audit(audit: dict[str, Any]) -> None:
+    def cell(figure: dict[str, Any], style: str) -> str:
+        known = figure["estimate"] is not None
+        return (
+            f"{figure['estimate']:{style}} ({figure['low']:{style}} to {figure['high']:{style}})"
+            if known
+            else "unknown"
+        )
+
+    model = audit["model"]
+    console.say(
+        f"Audit of model {model['id']} ({model['labels']:,} labels), from {audit['answered']:,} answers"
+        f"{'' if model['current'] else '; the model has changed since'}. With 95 % intervals:"
+    )
+    styles = {"precision": ".2f", "recall": ".2f", "count": ",.0f"}
+    rows = [[name, *(cell(own[key], style) for key, style in styles.items())] for name, own in audit["classes"].items()]
+    console.table(["class", "precision", "recall", "in the folder"], rows)

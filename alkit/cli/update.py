@@ -14,6 +14,7 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument(
         "--keep-labels", action="store_true", help="files that were edited get the labels of the pictures they replaced"
     )
+    parser.add_argument("--features", type=Path, help="your own embeddings, for all images or for the new ones")
     return parser
 
 
@@ -23,7 +24,7 @@ def run(args: list[str]) -> None:
 
     project = Project(own.project)
     before = len(project.classes)
-    project.update(own.images, own.classes, options)
+    project.update(own.images, own.classes, options, own.features)
     if own.keep_labels:
         console.say(f"{project.keep_labels():,} edited file(s) have their labels back.")
     console.say(f"{own.project}: images in {project.root}; classes {', '.join(project.classes)}.")

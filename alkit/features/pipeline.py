@@ -105,8 +105,15 @@ class InputPipeline:
 
     def store(self, inputs: Inputs) -> Store:
         """Images [N, side, side, channels] or features [N, D], from the cache where they are in it."""
+        return self._train_store if inputs is self.train else self._store(inputs)
+
+    @cached_property
+    def _train_store(self) -> Store:
+        return self._store(self.train) if self.on_features else self._train_images
+
+    def _store(self, inputs: Inputs) -> Store:
         if not self.on_features:
-            return self._train_images if inputs is self.train else self._images(inputs)
+            return self._images(inputs)
         if not inputs.are_features:
             inputs = ArrayInputs(banked_features(self._bank, inputs, self._embed, self.engine.ranks))
         assert isinstance(inputs, ArrayInputs)
@@ -140,5 +147,8 @@ class InputPipeline:
         if not self.on_features:
             spec = self.backbone  # First, since a wrong name should not wait for the decoding.
             return self.store(self.train), self.views, spec
-        store = self.store(self.train)
-        return store, self.views, feature_spec(store)
+        return self._train_store, self.views, self._feature_spec
+
+    @cached_property
+    def _feature_spec(self) -> EncoderSpec:
+        return feature_spec(self._train_store)

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 
 from rich import box
 from rich.console import Console
@@ -13,6 +15,17 @@ from rich.text import Text
 _console = Console(markup=False, highlight=False, emoji=False)
 _bars: list[Progress] = []
 _warned: set[str] = set()
+
+
+@dataclass
+class Task:
+    title: str
+    total: int
+    done: int
+
+
+watched: ContextVar[list[Task] | None] = ContextVar("watched", default=None)
+"""Set it to a list, and that holds this thread's open bars, for showing them elsewhere."""
 
 
 def set_quiet(quiet: bool) -> None:
@@ -52,6 +65,24 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """A bar with the time left, below any that are open. Yields a function that advances it."""
+    with _bar(title, total, done) as advance_bar:
+        tasks, task = watched.get(), Task(title, total, done)
+
+        def advance(steps: int) -> None:
+            task.done += steps
+            advance_bar(steps)
+
+        if tasks is not None:
+            tasks.append(task)
+        try:
+            yield advance
+        finally:
+            if tasks is not None:
+                tasks.pop()
+
+
+@contextmanager
+def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int], None]]:
     if not _console.is_terminal or _console.quiet:
         yield lambda steps: None
         return

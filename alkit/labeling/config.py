@@ -21,6 +21,8 @@ from alkit.models import hub
 from alkit.strategy import Strategy
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
+DEFAULT_ASPECT = "squash"
+"""Of new projects. Those of the first release go on cutting their pictures."""
 
 
 @dataclass
@@ -31,8 +33,12 @@ class ProjectConfig:
     filter: bool
     trainer: dict[str, Any]
 
-    def resolved_model(self) -> ModelOptions:
-        return resolve(self.model, self.strategy, filter=self.filter, features=False, flippable=True)
+    def resolved_model(self, features: bool = False) -> ModelOptions:
+        """With `features`, the user's own embeddings stand in for a backbone."""
+        model = self.model
+        if features and model.backbone == DEFAULT_BACKBONE:
+            model = replace(model, backbone=None)
+        return resolve(model, self.strategy, filter=self.filter, features=features, flippable=True)
 
 
 def parse_config(
@@ -45,7 +51,7 @@ def parse_config(
 def _parse(args: Sequence[str], saved: Any, command: str, project: Path) -> tuple[ProjectConfig, dict[str, Any]]:
     """Also returns the Trainer's options as plain data."""
     if saved is None:
-        return _parsed(args, {"strategy": "inlier_herding"}, command)
+        return _parsed(args, {"strategy": "inlier_herding", "model": {"aspect": DEFAULT_ASPECT}}, command)
     parts = {"strategy": dict, "model": dict, "trainer": dict, "seed": int, "filter": bool}
     if not (isinstance(saved, dict) and all(isinstance(value, parts.get(key, ())) for key, value in saved.items())):
         raise AlkitError(f"The options of {project} are damaged.")
@@ -77,7 +83,7 @@ def _parsed(args: Sequence[str], start: dict[str, Any], command: str) -> tuple[P
 
 
 def checked_config(
-    args: Sequence[str], saved: dict[str, Any] | None, command: str, project: Path | None = None
+    args: Sequence[str], saved: dict[str, Any] | None, command: str, project: Path | None = None, features: bool = False
 ) -> dict[str, Any]:
     """The options as plain data that holds in any working folder, once they are known to work together."""
     project = project or Path(".")
@@ -90,7 +96,7 @@ def checked_config(
         else model.backbone,
         weights=model.weights and str(Path(model.weights).expanduser().resolve()),
     )
-    config.resolved_model()
+    config.resolved_model(features)
     if {"devices", "num_nodes", "strategy"} & config.trainer.keys():
         raise AlkitError("A project trains on one device, so it takes no trainer.devices, num_nodes or strategy.")
     if trainer:

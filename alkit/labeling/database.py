@@ -3,8 +3,9 @@
 import getpass
 import json
 import os
+import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -149,6 +150,8 @@ class Database:
         return {row[0]: FileInfo._make(row[1:]) for row in rows}
 
     def put_files(self, files: Mapping[str, FileInfo]) -> pictures.Changes:
+        if files:
+            self.set(files_version=secrets.token_hex(8))
         return pictures.put_files(self.connection, files)
 
     def images(self) -> list[Image]:
@@ -165,15 +168,36 @@ class Database:
         """Changes whenever the pictures, labels, classes or options do. Paths do not count."""
         return digest(self.model_inputs(images))
 
-    def model_inputs(self, images: Iterable[Image]) -> dict[str, str]:
-        labels = sorted({(image.digest, image.label) for image in images if not image.problem})
-        return {"labels": digest(labels), "options": digest(self.get("classes"), self.get("config"))}
+    def model_inputs(self, images: Iterable[Image], hide_audit: bool = True) -> dict[str, str]:
+        """What a model is made of. An audit's answers do not count while its model is otherwise up to date."""
+        usable = [image for image in images if not image.problem]
+        later = [value for name in ("features", "descriptions") if (value := self.get(name))]
+        options = digest(self.get("classes"), self.get("config"), *later)
+
+        def inputs(hidden: Container[int]) -> dict[str, str]:
+            labels = sorted({(image.digest, "" if image.id in hidden else image.label) for image in usable})
+            return {"labels": digest(labels), "options": options}
+
+        audit = self.last_audit() if hide_audit else None
+        return audit["inputs"] if audit and inputs(self.audited()) == audit["inputs"] else inputs(())
+
+    def last_audit(self) -> dict[str, Any] | None:
+        row = self._execute("SELECT id, design FROM audits ORDER BY id DESC LIMIT 1").fetchone()
+        return {"number": row[0], **json.loads(row[1])} if row else None
+
+    def audited(self) -> frozenset[int]:
+        """The pictures of the last audit."""
+        rows = self._execute("SELECT picture FROM audit_items WHERE audit = (SELECT max(id) FROM audits)")
+        return frozenset(picture for [picture] in rows)
 
     def path_of(self, image: int) -> str | None:
         return self._execute("SELECT min(path) FROM files WHERE picture = ? AND problem = ''", [image]).fetchone()[0]
 
     def label_of(self, image: int) -> str:
         return self._execute("SELECT label FROM pictures WHERE id = ?", [image]).fetchone()[0]
+
+    def labeled_count(self) -> int:
+        return self._execute("SELECT count(*) FROM pictures WHERE label NOT IN ('', ?)", [SKIP]).fetchone()[0]
 
     def last_action(self) -> int:
         return self._execute("SELECT coalesce(max(id), 0) FROM actions").fetchone()[0]
@@ -225,14 +249,19 @@ class Database:
     def history(self) -> list[tuple[str, str, str, str]]:
         return [row[:4] for row in self.authored_history()]
 
-    def authored_history(self) -> list[tuple[str, str, str, str, str]]:
-        """(path, label, source, time, author) of every answer. The path is where its picture is now, if anywhere."""
+    def authored_history(self, picture: int | None = None) -> list[tuple[str, str, str, str, str]]:
+        """(path, label, source, time, author) of every answer, under its picture's path of today.
+
+        An edit of the classes that changed no answer has a row without a path.
+        """
         return self._execute(
             """SELECT coalesce(
                 (SELECT path FROM files WHERE path = a.path AND picture = a.picture),
                 (SELECT min(path) FROM files WHERE picture = a.picture),
-                a.path || ' (replaced)'), label, source, time, author
-            FROM answers a JOIN actions ON actions.id = a.action ORDER BY a.id"""
+                a.path || ' (replaced)', ''), coalesce(label, ''), source, time, author
+            FROM actions LEFT JOIN answers a ON actions.id = a.action
+            WHERE a.picture = ?1 OR ?1 IS NULL ORDER BY actions.id, a.id""",
+            [picture],
         ).fetchall()
 
     def last_batch(self) -> Batch | None:
@@ -260,6 +289,10 @@ class Database:
             "INSERT INTO picks VALUES (?, ?, ?, ?, ?)",
             [(batch.number, p.id, p.path, p.suggestion, p.confidence) for p in picks],
         )
+
+    def batch_of_picks(self) -> dict[int, int]:
+        """The last batch that each picture was in."""
+        return dict(self._execute("SELECT picture, batch FROM picks ORDER BY batch"))
 
     def hand_out(self, picks: Iterable[Pick]) -> None:
         """Note under which paths the last batch has gone out."""

@@ -1,139 +1,236 @@
 """A project's rounds, on the same controller as an experiment's."""
 
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Container
+from copy import copy, deepcopy
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from alkit.config.backbone_names import BUILT_IN, is_pretrained
 from alkit.config.options import Pretraining
 from alkit.config.registry import describe, short_name
-from alkit.data.inputs import FileInputs, usual_side
 from alkit.errors import AlkitError
-from alkit.features.pipeline import InputPipeline
+from alkit.features.text_scores import prompt
 from alkit.inference.saved_model import save_model
 from alkit.io import console, tensor_files
 from alkit.io.files import digest, file_digest
 from alkit.kernels.coverage import herding
-from alkit.labeling import model_record
-from alkit.labeling.config import parse_config
+from alkit.labeling import model_record, stopping
+from alkit.labeling.audit import start_audit
 from alkit.labeling.database import OUTLIER, SKIP, Batch, Pick, connect
+from alkit.labeling.space import Space, distinct
 from alkit.loop.controller import Controller
 from alkit.loop.pool import Pool
-from alkit.models import hub
+from alkit.models.predictor import Predictor
 from alkit.round import Round
 from alkit.runs.identity import flat_options
-from alkit.training.engines.lightning import LightningEngine
 
 _FOLDS = 5
 _COVER_SAMPLE = 8192
+_ENOUGH = 5
+"""Examples of each class, with which a project does not begin to use their names."""
 
 
 class Learning:
-    """Works on the project as it stood when this was made. Answers that arrive meanwhile count next time."""
+    """Works on the project as it stood when this was made. Answers that arrive meanwhile count next time.
 
-    def __init__(self, database: Path, locate: Callable[[str, Path], Path]) -> None:
+    Args:
+        database: The project's.
+        locate: From an image's path and the image folder to its file.
+        space: Of an earlier one. It is used again if the pictures and options are the same.
+        reserved: Pictures not to pick, because someone is answering them.
+    """
+
+    def __init__(
+        self,
+        database: Path,
+        locate: Callable[[str, Path], Path],
+        space: Space | None = None,
+        reserved: Container[int] = (),
+    ) -> None:
         self.database = database
         with connect(database) as db:
-            everything, saved, root = db.images(), db.get("config"), Path(db.get("root"))
+            everything = db.images()
             self.classes: list[str] = db.get("classes")
             self.previous, self.previous_picks = db.last_batch(), db.picks()
-            self.keys, self.action, pin = db.keys(), db.last_action(), db.get("pinned") or {}
-            self.inputs, labels = db.model_inputs(everything), db.fingerprint(everything)
-        # One image for each content, in the order of the contents, so that renaming files keeps the caches.
-        distinct = {image.digest: image for image in reversed(everything) if not image.problem}
-        self.images = [distinct[content] for content in sorted(distinct)]
-        if not self.images:
-            raise AlkitError(f"None of the images in {root} can be read; `alkit status` lists why.")
-        self.names = [*self.classes, OUTLIER]
-        self.config, self.context = parse_config([], saved, project=database.parent), digest(self.classes, saved)
-        self.sources = model_record.sources(saved, database.parent)
-        self.fingerprint = digest(labels, self.sources)
+            self.keys, self.action, self.batches = db.keys(), db.last_action(), db.batch_of_picks()
+            self.inputs, self.descriptions = db.model_inputs(everything), db.get("descriptions") or {}
+            audit, audited, self._names_used = db.last_audit(), db.audited(), db.get("names_used")
+            pictures = distinct(everything)
+            space = space if space and space.matches(db, pictures) else None
+        self.space = space = space or Space(database, locate)
+        by_digest = {image.digest: image for image in pictures}
+        if not by_digest.keys() >= set(space.digests):
+            raise AlkitError("The images changed while they were being read. Try again.")
+        space.locate_files(pictures)
+        self.images = [by_digest[content] for content in space.digests]
+        if audit and audit["inputs"] == self.inputs:  # An audit's answers never train the model that it judges.
+            self.images = [image._replace(label="") if image.id in audited else image for image in self.images]
+        self.names, self.ids = [*self.classes, OUTLIER], np.array([image.id for image in self.images])
+        self.config, self.engine, self.sources = space.config, space.engine, space.sources
+        self.context, self.fingerprint = digest(self.classes, space.saved), digest(digest(self.inputs), self.sources)
         self.index = self.previous.number + 1 if self.previous else 1
-
-        paths = [str(locate(image.path, root)) if image.path[0] in "./" else image.path for image in self.images]
-        inputs = FileInputs(root, paths, usual_side(root, paths), [image.digest for image in self.images])
-        model = self.config.resolved_model()
-        if is_pretrained(name := model.backbone or "") and not is_pretrained(pin.get(name, BUILT_IN[0])):
-            pin = {name: hub.pinned(name)}  # A hub's model may be updated, but this project's features stay.
-            with connect(database, write=True) as db:
-                db.set(pinned=pin)
-        model = replace(model, backbone=pin[name] if is_pretrained(name) else name)
-        engine = self.engine = LightningEngine.for_model({**self.config.trainer, "devices": 1}, model)
-        engine.write_to(database.parent)
-        self.pool = self._pool(np.flatnonzero([image.label not in ("", SKIP) for image in self.images]))
+        labeled = np.flatnonzero([image.label not in ("", SKIP) for image in self.images])
+        free = [not (image.label or image.id in audited or image.id in reserved) for image in self.images]
+        self.pool = self._pool(labeled, np.flatnonzero(free))
+        self.strategy = deepcopy(self.config.strategy)
         self.controller = Controller(
-            self.config.strategy,
-            InputPipeline(model, inputs, engine),
-            self.pool,
-            len(self.classes),
-            self.config.seed,
-            self.config.filter,
+            self.strategy, space.pipeline, self.pool, len(self.classes), self.config.seed, self.config.filter
         )
+        self.controller.learner = space.learner = space.learner or self.controller.learner
+        self.controller.context.named = cache(self._named)
+        self.predictor: Predictor | None = None
+        self.round: Round | None = None
 
-    def _pool(self, labeled: Any, queryable: Any = None) -> Pool:
-        if queryable is None:
-            queryable = np.flatnonzero([not image.label for image in self.images])
+    def _pool(self, labeled: Any, queryable: Any) -> Pool:
         pool = Pool([self.keys[image.id] for image in self.images], self.config.seed, queryable)
-        pool.add(labeled, [self.names.index(self.images[row].label) for row in labeled], 0)
+        images, number = [self.images[row] for row in labeled], {name: n for n, name in enumerate(self.names)}
+        pool.add(labeled, [number[image.label] for image in images], [self.batches.get(i.id, 0) for i in images])
         return pool
+
+    def texts(self) -> list[str]:
+        """What the text model is told of each class."""
+        given = dict(zip(self.classes, self.controller.options.class_texts or []))
+        return [self.descriptions.get(name) or prompt(given.get(name, name)) for name in self.classes]
+
+    def _named(self) -> tuple[Tensor, Tensor] | None:
+        options, counts = self.controller.options, Counter(image.label for image in self.images)
+        # Embedding takes minutes, which is not worth it once every class has examples.
+        helpful = self._names_used or min(counts[name] for name in self.classes) < _ENOUGH
+        by_default = helpful and (bool(self.descriptions) or is_pretrained(options.backbone or BUILT_IN[0]))
+        if not (self.controller.learner.reads_names and (by_default if options.names is None else options.names)):
+            return None
+        try:
+            named = self.space.named(tuple(self.texts()))
+        except AlkitError as error:
+            console.warn_once(f"Going on without the classes' names. {str(error).splitlines()[0]}")
+            return None
+        if not self._names_used:
+            with connect(self.database, write=True) as db:
+                db.set(names_used=True)
+        return named
 
     @property
     def _classes_seen(self) -> int:
         return len({image.label for image in self.images} & set(self.classes))
 
+    def fit(self) -> tuple[Round, Predictor | None]:
+        """The round as a model sees it, if labels or names allow one. Nothing is stored."""
+        if not (self._classes_seen or (self.controller.options.outlier_class and self.controller.context.named())):
+            return self.controller.open(self.index), None
+        with self.engine.logging(flat_options(describe(self.config))):
+            return self.controller.train(self.index)
+
     def train(self) -> Round:
+        """Fit, and store the model."""
         if not self._classes_seen:
             raise AlkitError("No image has been given a class yet, so there is nothing to train on.")
         console.say(f"Training on {len(self.pool.labeled):,} labels.")
-        with self.engine.logging(flat_options(describe(self.config))):
-            round, predictor = self.controller.train(self.index)
+        round, self.predictor = self.fit()
+        self.round = round
+        assert self.predictor is not None
         model_record.make_room(path := self.database.with_name("model.pt"))
-        save_model(path, self.controller, predictor, self.classes)
+        save_model(path, self.controller, self.predictor, self.classes)
+        record = {**self.inputs, "made_from": self.sources, "file": file_digest(path)}
+        likeliest = self.probabilities(round, self._stop_set()).argmax(1)
         with connect(self.database, write=True) as db:
-            db.set(
-                trained_on=self.fingerprint, model={**self.inputs, "made_from": self.sources, "file": file_digest(path)}
-            )
+            db.set(trained_on=self.fingerprint, model=record)
+            stopping.note_training(db, self.context, self.inputs, dict(zip(self._stop_ids(), likeliest.tolist())))
         return round
 
+    def _stop_set(self) -> Tensor:
+        """A sample of the unlabeled pictures that stays the same from one training to the next."""
+        first = self.pool.keys.argsort()[: stopping.STOP_SET]
+        return first[self.pool.since[first] < 0]
+
+    def _stop_ids(self) -> list[int]:
+        return [self.images[row].id for row in self._stop_set().tolist()]
+
+    def probabilities(self, round: Round, rows: Tensor, as_new: bool = False) -> Tensor:
+        """The last model's [n, K + 1] for rows of the store. `as_new`: as `predict` does, without neighbours."""
+        assert self.predictor is not None
+        if not len(rows):
+            return torch.empty(0, len(self.names))
+        read = Predictor.read if as_new else type(self.predictor).read
+        probs = read(self.predictor, "logits", rows, round.context.run)["logits"].softmax(-1).mean(0).cpu()
+        return F.pad(probs, (0, len(self.names) - probs.shape[1]))
+
+    def start_audit(self, budget: int) -> None:
+        """Train on all labels, those of an earlier audit too, and draw an audit of that model."""
+        with connect(self.database) as db:
+            self.inputs = db.model_inputs(db.images(), hide_audit=False)
+            labels = dict(db.connection.execute("SELECT id, label FROM pictures WHERE label != ''"))
+        self.images = [image._replace(label=labels.get(image.id, "")) for image in self.images]
+        labeled, free = ([image.label not in ("", SKIP) for image in self.images], [not i.label for i in self.images])
+        self.pool = self.controller.pool = self._pool(np.flatnonzero(labeled), np.flatnonzero(free))
+        round, rows = self.train(), np.flatnonzero(free)
+        probs = self.probabilities(round, torch.from_numpy(rows), as_new=True)
+        start_audit(self.database, [self.images[row] for row in rows], probs.double().numpy(), budget)
+
     def next_batch(self, budget: int) -> list[Pick]:
-        rows, strategy, seen = self.pool.unlabeled, self.config.strategy, self._classes_seen
-        budget = min(budget, len(rows))
-        if not budget:
+        picks = self.propose(budget)
+        if picks:
+            self.commit(picks)
+        return picks
+
+    def propose(self, budget: int) -> list[Pick]:
+        """Train and choose. The batch is not the project's until `commit`."""
+        rows, seen = self.pool.unlabeled, self._classes_seen
+        if not (budget := min(budget, len(rows))):
             return []
         self._show_answers()
-        round = self.train() if seen else self.controller.open(self.index)
-        # No model can look for a class that has no example, so each such class's share goes to exploring.
-        exploring = math.ceil(budget * (len(self.classes) - seen) / len(self.classes))
+        if seen:
+            round = self.train()
+        else:
+            round, self.predictor = self.fit()
+        # Only a name can look for a class that has no example. Without one, each such class's share goes to
+        # exploring; and half of it does once the name has had a batch and found nothing.
+        unseen = (len(self.classes) - seen) / len(self.classes)
+        by_name = (
+            unseen and self.predictor and self.controller.options.outlier_class and self.controller.context.named()
+        )
+        exploring = math.ceil(budget * unseen * (0.5 * bool(self.previous) if by_name else 1))
         chosen = self.controller.choose(round, budget - exploring)
         if seen:
             self.engine.warn_of_idle_options()
         chosen = torch.cat([chosen, self._cover(round, chosen, exploring)])
-        images = [self.images[row] for row in rows[chosen].tolist()]
-        picks = [Pick(image.id, image.path, "", None) for image in images]
-        if seen:
-            confidences, classes = round.pool.narrow(chosen).probs.mean(0).max(1)
-            picks = [
-                pick._replace(suggestion=self.names[label], confidence=float(f"{confidence:.4f}"))
-                for pick, label, confidence in zip(picks, classes.tolist(), confidences.tolist())
-            ]
-        state = strategy.state_dict()
+        self.round = round
+        picks = [Pick(self.images[row].id, self.images[row].path, "", None) for row in rows[chosen].tolist()]
+        if self.predictor is None:
+            return picks
+        probs = round.pool.narrow(chosen).probs.mean(0)
+        # Before any example, the name that brought a picture here says more than "probably an outlier" does.
+        confidences, classes = (probs if seen else probs[:, : len(self.classes)]).max(1)
+        return [
+            pick._replace(suggestion=self.names[label], confidence=float(f"{confidence:.4f}"))
+            for pick, label, confidence in zip(picks, classes.tolist(), confidences.tolist())
+        ]
+
+    def commit(self, picks: list[Pick]) -> None:
+        state = self.strategy.state_dict()
+        saved = tensor_files.dumps(state, short_name(self.strategy)) if state else None
         with connect(self.database, write=True) as db:
-            saved = tensor_files.dumps(state, short_name(strategy)) if state else None
+            last = db.last_batch()
+            if (last.number + 1 if last else 1) != self.index:
+                raise AlkitError("Another batch has been started meanwhile.")
+            if db.get("classes") != self.classes:  # Edited while the model trained.
+                picks = [pick._replace(suggestion="", confidence=None) for pick in picks]
             db.add_batch(Batch(self.index, self.context, saved, self.action), picks)
-        return picks
 
     def _show_answers(self) -> None:
         """Give the strategy its state and the last batch's answers, unless the classes or options have changed."""
         if not self.previous or self.previous.context != self.context:
             return
         if self.previous.state:
-            self.config.strategy.load_state_dict(tensor_files.loads(self.previous.state))
+            self.strategy.load_state_dict(tensor_files.loads(self.previous.state))
         if answered := [pick for pick in self.previous_picks if pick.label in self.names]:
             keys = Pool([self.keys[pick.id] for pick in answered], self.config.seed, np.arange(0)).keys
             self.controller.reveal(
@@ -163,7 +260,9 @@ class Learning:
             return {}
         fold = targets.argsort(stable=True).argsort() % _FOLDS
         probs = torch.zeros(len(labeled), classes + 1)
-        self.controller.learner.options = replace(self.controller.options, members=1, semi=False)
+        self.controller.learner = copy(self.controller.learner)
+        self.controller.learner.options = replace(self.controller.options, members=1, semi=False, edition=1)
+        self.controller.options = self.controller.learner.options  # The folds' "pool" is no haystack.
         for number in range(_FOLDS):
             # The held-out images stand in for the pool, which lists them in the same order.
             self.controller.pool = self._pool(labeled[fold != number].numpy(), labeled[fold == number].numpy())
@@ -184,6 +283,7 @@ class Learning:
             "suspects": [
                 {
                     "path": self.images[int(labeled[place])].path,
+                    "id": self.images[int(labeled[place])].id,
                     "label": self.names[int(targets[place])],
                     "suggestion": self.names[int(predicted[place])],
                     "confidence": round(float(confidence[place]), 3),

@@ -1,7 +1,9 @@
 """A labeling project: a folder of images, the answers so far, and the batch that waits for more."""
 
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,19 +14,40 @@ from alkit.errors import AlkitError, at_least
 from alkit.io import console
 from alkit.io.files import digest, existing, sole_writer
 from alkit.io.tables import write_csv
-from alkit.labeling import copies, location, migration, model_record, pictures, recovery, scanning
+from alkit.labeling import (
+    class_edits,
+    copies,
+    location,
+    migration,
+    model_record,
+    pictures,
+    recovery,
+    scanning,
+    search,
+    stopping,
+)
+from alkit.labeling.audit import Audit, audit_picks, model_of
+from alkit.labeling.browsing import Filter, Opinions, passing
+from alkit.labeling.catalog import Catalog
+from alkit.labeling.class_edits import ClassEditor
 from alkit.labeling.class_names import with_classes
 from alkit.labeling.database import Database, Image, Pick, ReadOnly, connect, recovery_advice
+from alkit.labeling.formats.datasets import Format, Item, write_dataset
 from alkit.labeling.formats.entry import Entry
+from alkit.labeling.formats.folders import check_new_folder
 from alkit.labeling.importing import Import, ImportOptions, Taught, all_known
 from alkit.labeling.old_files import Paths
 from alkit.labeling.outputs import check_project_output
+from alkit.labeling.own_features import import_features, stored_features
+from alkit.labeling.predictions import UNSURE, Prediction, predict_folder, vouched_thresholds
+from alkit.labeling.search import Hit
 from alkit.labeling.starting import has_backup, named, start
 from alkit.labeling.status import counts_of
 from alkit.moved import keep_old_names
 
 if TYPE_CHECKING:
     from alkit.labeling.learning import Learning
+    from alkit.labeling.space import Space
 
 
 class Project:
@@ -38,6 +61,7 @@ class Project:
                 raise AlkitError(f"{self.database} is gone. {recovery_advice(self.path)}")
             raise AlkitError(f"{self.path} is not a project. Start one with: alkit init {self.path} --images DIR")
         location.follow_images(self.database)
+        self._space: Space | None = None
 
     @classmethod
     def create(
@@ -50,12 +74,13 @@ class Project:
         *,
         path_column: str | None = None,
         label_column: str | None = None,
+        features: str | Path | None = None,
     ) -> "Project":
-        """Start a project. `options` are flags of `alkit fit` for the strategy and the model."""
+        """Start a project. `options` are flags of `alkit fit`; `features` is an .npz file of your own embeddings."""
         if not (classes or labels):
             raise AlkitError("Name the classes with --classes a,b,c, or give first labels with --labels.")
         reading = ImportOptions(new_classes=not classes, path_column=path_column, label_column=label_column)
-        start(Path(path).expanduser(), images, named(classes), labels, options, reading)
+        start(Path(path).expanduser(), images, named(classes), labels, options, reading, features)
         return cls(path)
 
     @classmethod
@@ -71,6 +96,8 @@ class Project:
             start(folder, images, [], table, options, reading)
             return cls(folder)
         project = cls(folder)
+        with project.write() as db:  # Unanswered pictures get new ids, so an open page must not go on.
+            db.set(id=secrets.token_hex(8))
         project.update(images, options=options)
         if backup.name == migration.BACKUP and table.is_file():  # It knows nothing since the migration.
             Import(project.database, table, reading).apply()
@@ -105,20 +132,28 @@ class Project:
         return location.locate(self.path, root or self.root, path)
 
     def update(
-        self, images: str | Path | None = None, classes: Sequence[str] = (), options: Sequence[str] = ()
+        self,
+        images: str | Path | None = None,
+        classes: Sequence[str] = (),
+        options: Sequence[str] = (),
+        features: str | Path | None = None,
     ) -> None:
-        """Point to a moved image folder, add classes, or change options."""
+        """Point to a moved image folder, add classes, change options, or bring embeddings of your own."""
         changes: dict[str, Any] = {}
-        if options:
+        if options or features:
             from alkit.labeling.config import checked_config
 
-            changes["config"] = checked_config(options, self.setting("config"), "update", self.path)
+            changes["config"] = checked_config(
+                options, self.setting("config"), "update", self.path, bool(features or self.setting("features"))
+            )
         root = self._checked_root(images) if images else None
         with self.write() as db:
             db.set(**changes, classes=with_classes(db.get("classes"), named(classes)))
             if root:
                 location.set_root(db, self.path, root)
         self.scan()
+        if features:
+            import_features(self.database, Path(features).expanduser())
         self.write_labels()
 
     def _checked_root(self, images: str | Path) -> Path:
@@ -259,13 +294,161 @@ class Project:
     def _learning(self) -> "Learning":
         from alkit.labeling.learning import Learning  # Only training needs torch.
 
-        return Learning(self.database, self.locate)
+        learning = Learning(self.database, self.locate, self._space)
+        self._space = learning.space
+        return learning
 
-    def status(self, assess: bool = True) -> dict[str, Any]:
-        """Counts and, once a model has been trained, an accuracy estimate and the labels that look wrong."""
+    def audit(self, budget: int = 200, new: bool = False) -> list[Pick]:
+        """What is left of the running audit; or else, or with `new`, a new one. Answer it like a batch."""
+        at_least(1, budget=budget)
         self.scan()
         with self.read() as db:
-            status = counts_of(db)
+            pending = [pick for pick in audit_picks(db) if not pick.label]
+        if new or not pending:
+            with self._training():
+                self._learning().start_audit(budget)
+        with self.write() as db:
+            pending = [pick for pick in audit_picks(db) if not pick.label]
+            db.connection.executemany(
+                "UPDATE audit_items SET path = ? WHERE picture = ? AND audit = (SELECT max(id) FROM audits)",
+                [(pick.path, pick.id) for pick in pending],
+            )
+        self.write_labels()
+        return pending
+
+    def predict(
+        self,
+        images: str | Path | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        features: str | Path | None = None,
+    ) -> list[Prediction]:
+        """Classify a folder, by default the project's own.
+
+        Args:
+            images: The folder.
+            precision: Decide on a class only where the audit shows that this share of such decisions is right.
+            recall: Decide on a class for as many images as the audit shows that it takes to find this share of it.
+            features: For a project on your own embeddings: those of images that it does not have.
+        """
+        folder, thresholds, names = Path(images or self.root).expanduser(), None, None
+        if precision is None and recall is None:
+            model = self.model_file()
+        else:
+            self.refresh()
+            with self.read() as db:
+                audit = Audit.of(db)
+            thresholds = vouched_thresholds(audit, precision, recall)
+            assert audit is not None
+            model, names = model_of(self.path, audit.design["number"]), [name or UNSURE for name in audit.names]
+        with self.read() as db:
+            own = Path(features).expanduser() if features else stored_features(db, self.path)
+        return predict_folder(model, folder, own, thresholds, names)
+
+    def export_dataset(
+        self, folder: str | Path, format: Format = "imagefolder", val: float = 0.2, seed: int = 0
+    ) -> None:
+        """Copy the labeled images into a new folder for another tool. Copies stay on one side of the split."""
+        self.refresh()
+        root, folder = self.root, Path(folder).expanduser()
+        check_new_folder(folder, root)
+        items = [
+            Item(i.path, i.label, Path() if i.problem else self.locate(i.path, root), i.digest) for i in self.labels()
+        ]
+        write_dataset(folder, items, format, val, seed)
+
+    @contextmanager
+    def edit_classes(self, author: str | None = None) -> Iterator[ClassEditor]:
+        """For one edit: `with project.edit_classes() as classes: classes.rename("cat", "tabby")`."""
+        with self.write() as db:
+            yield ClassEditor(db, author)
+        self.write_labels()
+
+    def undo(self, action: int | None = None, author: str | None = None) -> str:
+        """Take back an action, by default the last that stands: a file, a click or a class edit. Returns its name."""
+        with self.write() as db:
+            if (action := action or class_edits.last_undoable(db)) is None:
+                raise AlkitError("There is nothing to undo.")
+            before = db.last_action()
+            class_edits.undo(db, action, author)
+            if db.last_action() == before:  # All its answers have been replaced since, so it only counts as undone.
+                db.begin_action("undo", author, "undo", {"undoes": action})
+            [source] = db.connection.execute("SELECT source FROM actions WHERE id = ?", [action]).fetchone()
+        self.write_labels()
+        return source
+
+    def browse(self, wanted: Filter) -> list[Image]:
+        """The pictures that pass a filter, as the page's Browse screen lists them."""
+        import numpy as np
+        import torch
+
+        self.scan()
+        ids, probs, suspects = np.empty(0, np.int64), np.empty((0, 1)), []
+        if wanted.prediction is not None or (wanted.least, wanted.most) != (0, 1):
+            learning = self._learning()
+            round, learning.predictor = learning.fit()
+            if learning.predictor is None:
+                raise AlkitError("No image has been given a class yet, so there are no predictions.")
+            ids = learning.ids
+            probs = learning.probabilities(round, torch.arange(len(ids))).numpy()
+        if wanted.suspect:
+            suspects = [suspect["id"] for suspect in self._learning().assess().get("suspects", [])]
+        with self.read() as db:
+            catalog, files = Catalog(db), {image.path: image for image in db.images()}
+            opinions = Opinions(catalog, ids, probs, db.get("classes"), {p.id for p in audit_picks(db) if not p.label})
+            return [
+                files[catalog.paths[place]]
+                for place in np.flatnonzero(passing(db, catalog, opinions, wanted, suspects))
+            ]
+
+    def search(
+        self,
+        text: str | None = None,
+        like: Sequence[str | Path] | str | Path = (),
+        class_name: str | None = None,
+        top: int = 50,
+        include_labeled: bool = False,
+    ) -> list[Hit]:
+        """The pictures that fit best, in order. Give one of the first three arguments.
+
+        Args:
+            text: What they should show.
+            like: Examples: paths in the image folder, or any files.
+            class_name: More of this class.
+            top: How many to return.
+            include_labeled: Also list pictures that have been answered.
+        """
+        like = [like] if isinstance(like, str | Path) else like
+        if (text is not None) + bool(like) + (class_name is not None) != 1:
+            raise AlkitError("Search by exactly one of a text, examples, or a class.")
+        at_least(1, top=top)
+        self.scan()
+        learning, own = self._learning(), list[int]()
+        with self.read() as db:
+            files, audited = db.images(), db.audited()
+        if like:
+            scores, own = search.by_examples(learning, files, like)
+        else:
+            scores = (
+                search.by_text(learning.space, text)
+                if text is not None
+                else search.by_class(learning, class_name or "")
+            )
+        hidden = set() if include_labeled else {image.id for image in files if image.label} | audited
+        ranked = ((row, learning.images[row]) for row in scores.argsort(descending=True, stable=True).tolist())
+        hits = (Hit(i.path, round(float(scores[row]), 4)) for row, i in ranked if i.id not in hidden and row not in own)
+        return list(islice(hits, top))
+
+    def status(self, assess: bool = True, stable_from: float = stopping.THRESHOLD) -> dict[str, Any]:
+        """Counts, the audit's figures and advice on stopping.
+
+        Args:
+            assess: Once a model has been trained, also cross-validate, to find the labels that look wrong.
+            stable_from: The agreement κ between successive models from which more labels are unlikely to help.
+        """
+        self.scan()
+        with self.read() as db:
+            status = counts_of(db, stable_from)
         if assess and self.setting("trained_on"):
             saved = self.setting("assessment") or {}
             status |= saved["result"] if saved.get("of") == self.fingerprint() else self._learning().assess()

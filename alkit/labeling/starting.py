@@ -15,6 +15,7 @@ from alkit.labeling.class_names import fold, with_classes
 from alkit.labeling.database import SKIP, connect, recovery_advice
 from alkit.labeling.importing import Import, ImportOptions
 from alkit.labeling.location import EXAMPLES, set_root
+from alkit.labeling.own_features import import_features
 from alkit.labeling.scanning import scan
 
 
@@ -35,12 +36,13 @@ def start(
     labels: str | Path | None,
     options: Sequence[str],
     reading: ImportOptions,
+    features: str | Path | None = None,
 ) -> None:
     from alkit.labeling.config import checked_config
 
     root = existing(images, "The image folder").resolve()
     _refuse_taken(path)
-    config = checked_config(options, None, "init", path)
+    config = checked_config(options, None, "init", path, bool(features))
     with sole_writer(path, "Wait for it to finish."):
         _refuse_taken(path)
         draft, had_examples = path / ".project.db.partial", (path / EXAMPLES).exists()
@@ -51,6 +53,8 @@ def start(
             scan(draft)
             if labels:
                 _first_labels(draft, Path(labels).expanduser(), reading)
+            if features:
+                import_features(draft, Path(features).expanduser())
             if (table := path / copies.LABELS).exists():
                 console.say(
                     f"The project writes its own labels.csv, so yours is now {set_aside(table, 'before-init')}."

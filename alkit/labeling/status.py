@@ -3,10 +3,12 @@
 from collections import Counter
 from typing import Any
 
+from alkit.labeling import stopping
+from alkit.labeling.audit import Audit, audit_picks
 from alkit.labeling.database import OUTLIER, SKIP, Database
 
 
-def counts_of(db: Database) -> dict[str, Any]:
+def counts_of(db: Database, stable_from: float = stopping.THRESHOLD) -> dict[str, Any]:
     images, batch, classes = db.images(), db.last_batch(), db.get("classes")
     batches = [db.picks(number) for number in range(batch.number, 0, -1)[:2]] if batch else [[]]
     usable = [image for image in images if not image.problem]
@@ -30,5 +32,18 @@ def counts_of(db: Database) -> dict[str, Any]:
         "replaced": db.connection.execute(
             "SELECT count(*) FROM pictures WHERE label != '' AND id NOT IN (SELECT picture FROM files)"
         ).fetchone()[0],
+        "audit": audit.summary() if (audit := Audit.of(db)) else None,
+        "audit_pending": sum(not pick.label for pick in audit_picks(db)),
+        "stopping": stopping.advice(db, stable_from),
+        "finds": finds_by_batch(db),
         "notes": dict(db.connection.execute("SELECT path, note FROM files WHERE note != '' ORDER BY path")),
     }
+
+
+def finds_by_batch(db: Database) -> list[dict[str, int]]:
+    rows = db.connection.execute(
+        """SELECT batch, sum(label NOT IN ('', ?1)), sum(label NOT IN ('', ?1, ?2)) FROM picks
+        JOIN pictures p ON p.id = picture GROUP BY batch ORDER BY batch""",
+        [SKIP, OUTLIER],
+    )
+    return [dict(zip(("batch", "labeled", "inliers"), row)) for row in rows]

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 # The mean and standard deviation of each weight before any answer: a, b, λ, τ, and then of each b_c and τ_c.
-_PRIOR = np.array([[1.0, -1.5, -0.5, 0.5, 0.0, 0.0], [0.3, 2.0, 0.5, 0.3, 0.7, 0.3]])
+_PRIOR = np.array([[1.0, -1.5, -0.7, 0.5, 0.0, 0.0], [0.3, 2.0, 0.4, 0.3, 0.7, 0.3]])
 _TYPICAL = 4.0
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
@@ -50,9 +50,11 @@ def folder_name(label: str) -> str:
 def flat_names(paths: Sequence[str]) -> list[str]:
     """A file name for each path, all different, and without folders, which some tools would take for classes."""
     names = [_SPLIT_WORD.sub(lambda word: word[0].title(), PurePosixPath(p).name.lstrip(".")) for p in paths]
-    taken = Counter(name.casefold() for name in names)
+    taken = Counter(Path(name).stem.casefold() for name in names)  # FiftyOne knows a file by its stem.
     return [
-        name if taken[name.casefold()] == 1 else f"{Path(name).stem[:200]}-{digest(path)[:10]}{Path(name).suffix}"
+        name
+        if taken[Path(name).stem.casefold()] == 1
+        else f"{Path(name).stem[:200]}-{digest(path)[:10]}{Path(name).suffix}"
         for name, path in zip(names, paths)
     ]
 
@@ -66,7 +68,7 @@ def check_new_folder(folder: Path, root: Path | None) -> None:
         raise AlkitError(f"{folder} lies in the image folder, where its files would join the pool. Choose another.")
 
 
-def write_folder(folder: Path, content: dict[str, Path | bytes]) -> None:
+def write_folder(folder: Path, content: Mapping[str, Path | Callable[[], bytes]]) -> None:
     """Make a folder of files or their copies. It appears whole or not at all, so a failed export can be repeated."""
     folder = folder.resolve()
     draft = folder.with_name(f".{folder.name}.partial")
@@ -75,9 +77,10 @@ def write_folder(folder: Path, content: dict[str, Path | bytes]) -> None:
         with console.progress("copying", len(content)) as advance:
             for name, source in content.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, draft / name) if isinstance(source, Path) else (draft / name).write_bytes(
-                    source
-                )
+                if isinstance(source, Path):
+                    shutil.copyfile(source, draft / name)
+                else:
+                    (draft / name).write_bytes(source())
                 advance(1)
         if folder.exists():  # It is empty, and may be the working folder or a mount point.
             for entry in draft.iterdir():

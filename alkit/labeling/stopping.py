@@ -1,0 +1,53 @@
+"""Advice on when to stop labeling: when successive models predict alike.
+
+Bloodgood and Vijay-Shanker, "A Method for Stopping Active Learning Based on Stabilizing Predictions and the Need for
+User-Adjustable Stopping", CoNLL 2009.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from alkit.labeling.database import Database
+
+STOP_SET, WINDOW, THRESHOLD = 2000, 3, 0.99
+_LEAST_NEWS = 10
+
+
+def kappa(old: Sequence[int], new: Sequence[int]) -> float | None:
+    """Cohen's κ; None where both models give every image one and the same class."""
+    shares = Counter(old), Counter(new)
+    by_chance = sum(count * shares[1][label] for label, count in shares[0].items()) / max(1, len(old)) ** 2
+    if not old or by_chance == 1:
+        return None
+    return (sum(a == b for a, b in zip(old, new)) / len(old) - by_chance) / (1 - by_chance)
+
+
+def is_stable(kappas: Sequence[float], threshold: float = THRESHOLD) -> bool:
+    return len(kappas) >= WINDOW and sum(kappas[-WINDOW:]) / WINDOW >= threshold
+
+
+def note_training(db: Database, context: str, inputs: dict[str, str], predictions: dict[int, int]) -> None:
+    """Compare a new model's predictions, by picture, with the last one's. Other classes or options start again."""
+    last, answered = db.get("stability") or {}, db.labeled_count()
+    if last.get("context") != context:
+        last = {"kappas": [], "predictions": {}, "answered": -1}
+    elif last["labels"] == inputs["labels"] or answered - last["answered"] < _LEAST_NEWS:
+        return  # So few new labels change little, however much there is still to learn.
+    shared = [picture for picture in predictions if str(picture) in last["predictions"]]
+    agreement = kappa([last["predictions"][str(picture)] for picture in shared], [predictions[p] for p in shared])
+    kappas = last["kappas"] + ([] if agreement is None else [round(agreement, 4)])
+    record = {"context": context, "labels": inputs["labels"], "answered": answered}
+    db.set(stability=record | {"kappas": kappas[-100:], "predictions": predictions})
+
+
+def advice(db: Database, threshold: float = THRESHOLD) -> dict[str, Any]:
+    kappas = (db.get("stability") or {}).get("kappas", [])
+    if len(kappas) < WINDOW:
+        text = f"It takes {WINDOW - len(kappas)} more batch(es) to tell whether more labels will help."
+    elif is_stable(kappas, threshold):
+        text = "The last batches hardly changed the predictions, so more labels of this kind are unlikely to help."
+        text += " Stable does not mean right: an audit shows that."
+    else:
+        text = "The predictions still change from batch to batch, so more labels are likely to help."
+    return {"kappas": kappas, "stable": is_stable(kappas, threshold), "advice": text}

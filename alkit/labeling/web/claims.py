@@ -1,0 +1,44 @@
+"""Dividing a batch among the tabs that are open, so that two people do not answer the same pictures."""
+
+import math
+import threading
+import time
+
+from alkit.labeling.database import Pick
+
+ABSENT_AFTER = 75.0
+"""Seconds. A browser lets a hidden tab call only once a minute."""
+
+
+class Claims:
+    """Held in memory alone: after a restart, the tabs divide what is left again."""
+
+    def __init__(self) -> None:
+        self._owner: dict[int, str] = {}
+        self._seen: dict[str, float] = {}
+        self._round, self._lock = 0, threading.Lock()
+
+    def owners(self, tab: str | None, number: int, picks: list[Pick]) -> dict[int, str]:
+        """Who has each unanswered picture. A tab that has none gets what is free, or else half of the largest share."""
+        with self._lock:
+            now = time.monotonic()
+            self._seen = {other: at for other, at in self._seen.items() if now - at < ABSENT_AFTER}
+            self._seen |= {tab: now} if tab else {}
+            waiting = [
+                pick.id for pick in sorted(picks, key=lambda p: (p.suggestion, -(p.confidence or 0))) if not pick.label
+            ]
+            if number != self._round:
+                size = math.ceil(len(waiting) / max(1, len(self._seen)))
+                self._round, tabs = number, list(self._seen)
+                self._owner = {picture: tabs[place // size] for place, picture in enumerate(waiting) if tabs}
+            self._owner = {picture: owner for picture, owner in self._owner.items() if owner in self._seen}
+            shares = {other: [p for p in waiting if self._owner.get(p) == other] for other in self._seen}
+            if tab:
+                free, largest = [p for p in waiting if p not in self._owner], max(shares.values(), key=len)
+                newcomer = tab not in self._owner.values()
+                self._owner |= dict.fromkeys(free or (largest[math.ceil(len(largest) / 2) :] if newcomer else []), tab)
+            return {picture: self._owner[picture] for picture in waiting if picture in self._owner}
+
+    def leave(self, tab: str) -> None:
+        with self._lock:
+            self._seen.pop(tab, None)

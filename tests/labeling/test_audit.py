@@ -1,0 +1,137 @@
+"""The audit's intervals and thresholds, and the advice on stopping, against worked values and simulation."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import OFFLINE, answer_file, flat_images, rows
+from scipy.stats import binomtest
+
+from alkit import Project
+from alkit.io.tables import unprotect
+from alkit.labeling import audit_design, intervals, stopping
+
+
+def sample_of(sizes, counts, skipped=()):
+    strata = np.arange(len(sizes)).repeat(counts)
+    return intervals.Sample(strata, np.array(sizes), np.isin(np.arange(len(strata)), skipped))
+
+
+def figures(members, skipped=(), counts=(50, 50, 100)):
+    sample = sample_of([1000, 1000, 8000], counts, skipped)
+    found = audit_design.estimates({"decisions": [0, 1, 2]}, sample, np.isin(np.arange(sum(counts)), members), [0])
+    return {name: tuple(figure.values()) for name, figure in found.items()}
+
+
+CATS = [*range(45), 50, 51]
+
+
+def test_the_worked_audit():
+    expected = {
+        "precision": (0.9, 0.7819, 0.9667),
+        "recall": (0.9574, 0.7190, 0.9948),
+        "share": (0.094, 0.0676, 0.1364),
+    }
+    for name, figure in figures(CATS).items():
+        assert figure == pytest.approx(expected[name], abs=1e-4)
+    assert figures([])["share"] == pytest.approx((0, 0, 0.0290), abs=1e-4) and figures([])["recall"] == (None, 0, 1)
+    assert figures(range(50))["precision"] == pytest.approx((1, 0.9289, 1), abs=1e-4)
+
+
+def test_skips_widen_and_a_silent_stratum_rules_out():
+    exact = binomtest(44, 50).proportion_ci().low, binomtest(45, 50).proportion_ci().high
+    assert figures(CATS, skipped=[0])["precision"][1:] == pytest.approx(exact)
+    unheard = figures(CATS, counts=(50, 50, 0))
+    assert unheard["recall"] == (None, 0, 1) and unheard["precision"] == figures(CATS)["precision"]
+
+
+def test_a_stratum_that_is_audited_whole_is_known():
+    found = audit_design.estimates({"decisions": [0, 1]}, sample_of([4, 90], [4, 9]), np.arange(13) < 3, [0])
+    assert tuple(found["precision"].values()) == (0.75, 0.75, 0.75)
+
+
+def test_the_worked_thresholds():
+    steps, wrong = [0.95, 0.9, 0.8, 0.7, 0.6], [40, 70, 71, 100, 101, 102, 103, 104, 130]
+    scores, sample = np.repeat(steps, [40, 30, 30, 30, 30]), sample_of([16_000], [160])
+    members = ~np.isin(np.arange(160), wrong)
+    lows = [intervals.lower_limit(np.ones(n - bad), np.ones(bad), 1, 0.05) for n, bad in [(70, 1), (100, 3), (130, 8)]]
+    assert lows == pytest.approx([0.9340, 0.9243, 0.8917], abs=1e-4)
+    assert intervals.precision_threshold(sample, scores, members, np.ones(1), steps, 0.9) == 0.8
+    assert intervals.precision_threshold(sample, scores, members, np.ones(1), steps, 0.99) is None
+    scores, bounds = np.repeat([0.15, 0.25, 0.35, 0.9], [1, 1, 3, 55]), (np.zeros(1), np.ones(1))
+    assert (
+        intervals.recall_threshold(sample_of([6000], [60]), scores, scores > 0, bounds, [0.1, 0.2, 0.3, 0.4], 0.9)
+        == 0.2
+    )
+
+
+def test_200_audits_of_a_weak_model():
+    draws = np.random.default_rng(0)
+    truth = draws.choice(5, 10_000, p=[0.04, 0.02, 0.01, 0.03, 0.9])
+    logits = 2.5 * np.eye(5)[truth] + 1.3 * draws.standard_normal((10_000, 5)) + [0, 0, 0, 0, 1]
+    probs = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
+    decisions, held, widths = audit_design.decide(probs), [], []
+    for seed in range(200):
+        design, drawn, strata = audit_design.draw(probs, 400, seed)
+        sample = intervals.Sample(strata, np.array(design["sizes"]), np.zeros(400, bool))
+        for label in range(4):
+            found, right = (
+                audit_design.estimates(design, sample, truth[drawn] == label, [label]),
+                (truth == label) & (decisions == label),
+            )
+            true = [
+                right.sum() / (decisions == label).sum(),
+                right.sum() / (truth == label).sum(),
+                (truth == label).mean(),
+            ]
+            assert 0.1 < true[0] < 0.8 and true[1] < 0.7
+            held.append([figure["low"] <= value <= figure["high"] for figure, value in zip(found.values(), true)])
+            widths.append(found["precision"]["high"] - found["precision"]["low"])
+    assert np.reshape(held, (200, 4, 3)).mean(0).min() >= 0.93 and max(widths) < 0.45
+
+
+def test_the_worked_kappas():
+    def kappa(table):
+        old, new = np.indices(np.shape(table)).reshape(2, -1).repeat(np.ravel(table), 1).tolist()
+        return stopping.kappa(old, new)
+
+    assert kappa([[40, 5, 0], [3, 30, 2], [0, 0, 20]]) == pytest.approx(0.84375)
+    assert kappa([[5, 5], [5, 985]]) == pytest.approx(0.4949, abs=1e-4) and kappa([[9]]) is None
+    assert [stopping.is_stable([0.95, 0.985, 0.992, 0.996][:n]) for n in range(1, 5)] == [False, False, False, True]
+
+
+def test_an_audit_through_files(alkit):
+    truth = flat_images(count=400)
+    alkit(f"init project --images images --classes red,green {OFFLINE}")
+
+    def answer(command):
+        alkit(command, "--output batch.csv")
+        asked = rows("batch.csv")
+        alkit("teach project", answer_file({row["path"]: truth[unprotect(row["path"])] for row in asked}))
+        return asked
+
+    for _ in range(5):
+        answer("query project --budget 10")
+    assert "quality is unknown" in (printed := alkit("status project")) and "unlikely to help" in printed
+    assert json.loads(alkit("status project --json --quick"))["audit"] is None
+    assert "only after an audit" in alkit("predict project images --precision 0.9", status=2)
+    assert not any(row["suggestion"] or row["confidence"] for row in answer("audit project --budget 160"))
+
+    model = Path("project/model.pt").read_bytes()
+    assert "Training" not in alkit("predict project images --precision 0.9")
+    assert {unprotect(row["path"]): row["decision"] for row in rows("predictions.csv")} == truth
+    assert "cannot show a precision of 0.99" in alkit("predict project images --precision 0.99")
+    assert {row["decision"] for row in rows("predictions.csv")} == {"outlier", "unsure"}
+    assert "Training on 50 labels" in alkit("query project") and Path("project/model.pt").read_bytes() == model
+
+    alkit("classes project rename red crimson")
+    audit = Project("project").status(False)["audit"]
+    red = audit["classes"]["crimson"]
+    assert red["precision"]["estimate"] == red["recall"]["estimate"] == 1 and red["count"]["estimate"] == pytest.approx(
+        100
+    )
+    assert not audit["model"]["current"] and audit["model"]["id"] in alkit("status project")
+    assert "uses the audited model" in alkit("predict project images --recall 0.5")
+    assert "crimson" in {row["decision"] for row in rows("predictions.csv")}
+    assert "Training on 210 labels" in alkit("predict project images")

@@ -1,0 +1,99 @@
+import shutil
+import threading
+import time
+
+import httpx
+import pytest
+import uvicorn
+from processes import command, free_port, start
+
+from alkit import Project
+from alkit.labeling.web.server import make_app
+
+
+def ready(port):
+    """A client, once the server has its first batch and its model."""
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
+    for _ in range(3000):
+        try:
+            if not any(client.get("/api/state").json()["busy"].values()):
+                return client
+        except httpx.TransportError:
+            pass
+        time.sleep(0.04)
+    raise TimeoutError("the server did not start")
+
+
+@pytest.fixture
+def serve():
+    """Starts `alkit label` in a process of its own, to be killed."""
+    servers = []
+
+    def run(budget=12, port=None):
+        port = port or free_port()
+        servers.append(start(command, f"label project --port {port} --budget {budget}"))
+        return ready(port), servers[-1]
+
+    yield run
+    for server in servers:
+        server.kill()
+
+
+class InThread:
+    def __init__(self, project, budget, port):
+        self.app, self.port = make_app(Project(project), budget), port
+        self.server = uvicorn.Server(
+            uvicorn.Config(self.app, port=port, log_level="error", timeout_graceful_shutdown=1)
+        )
+        self.thread = threading.Thread(target=self.server.run)
+        self.thread.start()
+        self.client = ready(port)
+
+    def stop(self):
+        self.server.should_exit = True
+        self.thread.join()
+        self.app.state.session.close()
+        self.app.state.session._thread.join()
+
+
+@pytest.fixture
+def server():
+    """Starts a server in this process, which is quicker."""
+    started = []
+
+    def run(budget=12, project="project", port=None):
+        started.append(InThread(project, budget, port or free_port()))
+        return started[-1]
+
+    yield run
+    for running in started:
+        running.stop()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on PATH")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def tab(browser):
+    """Opens a screen as another person would. Any error in the page fails the test."""
+    pages, errors = [], []
+
+    def open(server, screen="label", **options):
+        pages.append(page := browser.new_page(**options))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(f"http://127.0.0.1:{server.port}/#/{screen}")
+        return page
+
+    yield open
+    for page in pages:
+        page.close()
+    assert not errors
