@@ -86,7 +86,8 @@ class Audit:
                 [design["action"]],
             )
         )
-        self.is_current = db.model_inputs(db.images()) == design["inputs"]
+        same_file = db.get("model")["file"].startswith(design["model"]["id"])
+        self.is_current = same_file and db.model_inputs(db.images()) == design["inputs"]
 
     @classmethod
     def of(cls, db: Database) -> "Audit | None":
@@ -119,6 +120,7 @@ class Audit:
             scores, members = np.where(likeliest == column, self.probs[:, column], 0), self.labels == name
             candidates = self.design["candidates"][column]
             if measure == "precision":
+                candidates = [candidate for candidate in candidates if candidate >= 0.5]  # Lower ones rarely can pass.
                 found.append(
                     intervals.precision_threshold(self.sample, scores, members, highest[:, column], candidates, target)
                 )

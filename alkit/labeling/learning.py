@@ -72,7 +72,8 @@ class Learning:
             raise AlkitError("The images changed while they were being read. Try again.")
         space.locate_files(pictures)
         self.images = [by_digest[content] for content in space.digests]
-        if audit and audit["inputs"] == self.inputs:  # An audit's answers never train the model that it judges.
+        self._audit_stands = bool(audit and audit["inputs"] == self.inputs)
+        if self._audit_stands:  # An audit's answers never train the model that it judges.
             self.images = [image._replace(label="") if image.id in audited else image for image in self.images]
         self.names, self.ids = [*self.classes, OUTLIER], np.array([image.id for image in self.images])
         self.config, self.engine, self.sources = space.config, space.engine, space.sources
@@ -137,11 +138,16 @@ class Learning:
         round, self.predictor = self.fit()
         self.round = round
         assert self.predictor is not None
-        model_record.make_room(path := self.database.with_name("model.pt"))
-        save_model(path, self.controller, self.predictor, self.classes)
-        record = {**self.inputs, "made_from": self.sources, "file": file_digest(path)}
         likeliest = self.probabilities(round, self._stop_set()).argmax(1)
+        path = self.database.with_name("model.pt")
+        with connect(self.database) as db:
+            # The same labels with another pool give a slightly different model, for which the audit would not speak.
+            keep = self._audit_stands and model_record.is_current(db, path)
+        if not keep:
+            model_record.make_room(path)
+            save_model(path, self.controller, self.predictor, self.classes)
         with connect(self.database, write=True) as db:
+            record = {**self.inputs, "made_from": self.sources, "file": file_digest(path)}
             db.set(trained_on=self.fingerprint, model=record)
             stopping.note_training(db, self.context, self.inputs, dict(zip(self._stop_ids(), likeliest.tolist())))
         return round
@@ -166,7 +172,7 @@ class Learning:
     def start_audit(self, budget: int) -> None:
         """Train on all labels, those of an earlier audit too, and draw an audit of that model."""
         with connect(self.database) as db:
-            self.inputs = db.model_inputs(db.images(), hide_audit=False)
+            self.inputs, self._audit_stands = db.model_inputs(db.images(), hide_audit=False), False
             labels = dict(db.connection.execute("SELECT id, label FROM pictures WHERE label != ''"))
         self.images = [image._replace(label=labels.get(image.id, "")) for image in self.images]
         labeled, free = ([image.label not in ("", SKIP) for image in self.images], [not i.label for i in self.images])

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 # The mean and standard deviation of each weight before any answer: a, b, λ, τ, and then of each b_c and τ_c.
-_PRIOR = np.array([[1.0, -1.5, -0.7, 0.5, 0.0, 0.0], [0.3, 2.0, 0.4, 0.3, 0.7, 0.3]])
+_PRIOR = np.array([[1.5, -1.5, -0.7, 0.5, 0.0, 0.0], [0.7, 2.0, 0.4, 0.3, 0.7, 0.3]])
 _TYPICAL = 4.0
 
 
@@ -20,22 +20,25 @@ def logits_of(weights: Any, likeness: Any, crowding: Any, names: Any) -> Any:
     return slope * (likeness - _TYPICAL) + bias + biases + crowd * crowding[:, None] + (trust + trusts) * names
 
 
-def fit_weights(likeness: Tensor, crowding: Tensor, names: Tensor, targets: Tensor) -> Tensor:
-    """The most probable weights, given the clues of answered images. Target K is an outlier."""
+def fit_weights(
+    likeness: Tensor, crowding: Tensor, names: Tensor, targets: Tensor, counts: Tensor | None = None
+) -> Tensor:
+    """The most probable weights, given the clues of answered images. Target K is an outlier; `counts` [n] weigh."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
     classes = likeness.shape[1]
     like, crowd, name = (clue.double().cpu().numpy() for clue in (likeness, crowding, names))
     truth = np.eye(classes + 1)[targets.cpu().numpy()]
+    times = np.ones((len(truth), 1)) if counts is None else counts.double().cpu().numpy()[:, None]
     mean, spread = _PRIOR.repeat([1, 1, 1, 1, classes, classes], 1)
 
     def cost(steps: Any) -> tuple[float, Any]:  # In units of the prior's spread.
         log_probs = log_softmax(np.pad(logits_of(mean + spread * steps, like, crowd, name), [(0, 0), (0, 1)]), 1)
-        error = (np.exp(log_probs) - truth)[:, :classes]
+        error = times * (np.exp(log_probs) - truth)[:, :classes]
         shared = [(error * clue).sum() for clue in (like - _TYPICAL, 1, crowd[:, None], name)]
         gradient = np.concatenate([shared, error.sum(0), (error * name).sum(0)])
-        return steps @ steps / 2 - (truth * log_probs).sum(), steps + spread * gradient
+        return steps @ steps / 2 - (times * truth * log_probs).sum(), steps + spread * gradient
 
     steps = np.zeros(len(mean))
     if len(truth):

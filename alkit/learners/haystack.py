@@ -24,7 +24,7 @@ from alkit.round import Round
 
 GAMMA, RIDGE = 2.0, 1.0
 CLUSTERS, CLUSTER_WEIGHT, SHARPNESS = 256, 0.75, 20.0
-MAX_LABELS, SAMPLE = 2048, 16_384
+MAX_LABELS, SAMPLE, VOUCHED = 2048, 16_384, 6
 
 
 def _kernel(cosines: Tensor) -> Tensor:
@@ -148,9 +148,15 @@ def fit_haystack(round: Round, refined: Refined, background: Background) -> tupl
     model.register_buffer("spread", sample.std(0, correction=0).clamp_min(1e-6))
     answered = model.raw_clues(table[rows])
     answered[:, :classes] = (wanted - alpha / inverse.diagonal()[:, None])[: len(rows)]  # Each without itself.
-    model.register_buffer("weights", fit_weights(*model.clues(answered[tells]), targets[tells]))
-
     unlabeled = ~torch.isin(background.sample, labeled.stream().rows.cpu())
+    # Answers come from the likeliest images alone. Each outlier among those vouches for a few in the unlikely half.
+    rest = sample[unlabeled][:1000]
+    rest = rest[model.clues(rest)[0].amax(1).argsort()[: len(rest) // 2]]
+    vouched = VOUCHED * float((targets[tells] == classes).sum()) / max(1, len(rest))
+    counts = F.pad(table.new_ones(int(tells.sum())), (0, len(rest)), value=vouched)
+    clues = model.clues(torch.cat([answered[tells], rest]))
+    model.register_buffer("weights", fit_weights(*clues, F.pad(targets[tells], (0, len(rest)), value=classes), counts))
+
     inlier = F.pad(logits_of(model.weights, *model.clues(sample[unlabeled])), (0, 1)).softmax(1)[:, :-1].sum(1)
     hidden = float(inlier.mean()) * len(round.pool) if len(inlier) else 0.0
     return model, (hidden + int((labeled.targets < classes).sum())) / (len(round.pool) + len(labeled))

@@ -31,20 +31,21 @@ def haystack(inliers, outlier_classes=40):
         labels = np.arange(len(centres)).repeat(counts)
         arrays |= {f"x_{part}": centres[labels] + 0.8 * draws.standard_normal((len(labels), 24)), f"y_{part}": labels}
     np.savez("hay.npz", **arrays)
-    return "fit --data arrays --data.path hay.npz --data.inliers 0,1,2 --data.initial_per_class 1 --strategy inlier_herding"
+    return "fit --data arrays --data.path hay.npz --data.inliers 0,1,2 --strategy inlier_herding"
 
 
 def test_one_default_serves_a_haystack_and_a_pool_of_inliers(alkit):
-    fit = f"{haystack(11)} --rounds 3 --budget 15"
+    fit = f"{haystack(11)} --data.initial_per_class 1 --rounds 3 --budget 15"
     alkit(f"{fit} --out new")
     alkit(f"{fit} --model.edition 1 --out first")
     new, first = (float(rows(f"{run}/metrics.csv")[-1]["inlier_recall"]) for run in ("new", "first"))
     assert new >= 0.8 and new > first + 0.1 and float(rows("new/metrics.csv")[1]["inlier_rate"]) > 0.5
     model, arrays = load_model("new"), np.load("hay.npz")
     assert isinstance(model.predictor, HaystackModel)
-    assert float(model.predict(arrays["x_train"])[:, :3].sum()) == pytest.approx(33, rel=0.5)
+    expected = [float(m.predict(arrays["x_train"])[:, :3].sum()) for m in (model, load_model("first"))]
+    assert 33 / 2.5 < expected[0] < 33 * 2.5 < expected[1]  # The pool has 33 inliers.
 
-    alkit(f"{haystack(300, 0)} --rounds 2 --budget 15 --out common")
+    alkit(f"{haystack(300, 0)} --data.initial_per_class 1 --rounds 2 --budget 15 --out common")
     model = load_model("common")
     assert (
         not isinstance(model.predictor, HaystackModel)

@@ -80,8 +80,9 @@ def serve(project: Project, budget: int, port: int, ready: Callable[[str], objec
     console.say(f"Label at {address} (Ctrl+C stops the server; every answer is already saved).")
     ready(address)
     if threading.current_thread() is threading.main_thread():
-        for name in ("SIGTERM", "SIGHUP"):  # As Ctrl+C, so that labels.csv is written.
-            signal.signal(getattr(signal, name, signal.SIGTERM), signal.default_int_handler)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # As Ctrl+C, so that labels.csv is written.
+        if hasattr(signal, "SIGHUP"):
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     app = make_app(project, budget)
     app.state.session.start()
     try:

@@ -71,7 +71,7 @@ def test_labels_csv_is_up_to_date_after_a_signal(project, serve, how):
     client.post("/api/answers", json={"images": [1], "label": "red"}).raise_for_status()
     os.kill(server.pid, how)
     server.join(30)
-    assert len(rows("project/labels.csv")) == 1
+    assert server.exitcode == 0 and len(rows("project/labels.csv")) == 1
 
 
 def test_sigkill_among_answers_and_class_edits(project, serve):

@@ -77,7 +77,7 @@ async function undo() {
 document.onkeydown = (event) => {
   const key = event.key.toLowerCase();
   if (event.altKey) return;
-  if (event.target.matches("input:not([type=checkbox]), select")) return key === "escape" && event.target.blur();
+  if (event.target.matches("input:not([type=checkbox]), select")) return void (key === "escape" && event.target.blur());
   if (key === "enter" && event.target.matches("button, a, summary")) return;
   const modified = event.ctrlKey || event.metaKey;
   const step = key === (modified ? "z" : "u") ? undo : screen.board?.step(event);
