@@ -43,6 +43,7 @@ MOVED = {
     "presets": "config.presets",
     "registry": "config.registry",
     "reporting.report:report": "reporting.report:write_report",
+    "reporting.runs:caveats": "reporting.caveats:caveats",
     "run_folder": "runs.folder",
     "seeds": "config.seeds",
     "tables": "io.tables",

@@ -26,7 +26,7 @@ Read = Callable[[str, Tensor], dict[str, Tensor]]
 _PER_MEMBER = ("logits", "probs")
 _OWN_COLUMN = re.compile(
     r"round|labeled(_inliers)?|(ensemble_|balanced_)?accuracy|inlier_(rate|recall)|auroc|mean_average_precision"
-    r"|batch_similarity|pseudo_accuracy(_inliers|_outliers)?|seconds"
+    r"|batch_similarity|pseudo_accuracy(_inliers|_outliers)?|(shared_)?seconds"
 )
 
 

@@ -2,12 +2,11 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
-from typing import Any
 
 import torch
-import torch.nn.functional as F
 
 from alkit.config import seeds
 from alkit.config.options import Augmentation, Schedule
@@ -16,9 +15,8 @@ from alkit.data.augmenter import Augmenter, FeatureAugmenter
 from alkit.data.store import Store
 from alkit.errors import AlkitError
 from alkit.io import tensor_files
+from alkit.loop.made_up import BUDGET, MadeUpRounds
 from alkit.models.network import Encoder
-from alkit.round import Answers
-from alkit.selection import array_round
 from alkit.strategy import Strategy, pick
 from alkit.training.batch_plan import BatchPlan, Stream
 from alkit.training.engines.eager import Engine
@@ -28,8 +26,6 @@ from alkit.training.objective import Objective
 from alkit.training.phase import Phase
 
 __all__ = ["ReplayWarning", "check_objective", "check_strategy"]
-
-_CLASSES = 3
 
 
 class ReplayWarning(UserWarning):
@@ -86,8 +82,9 @@ class _Inspector(Engine):
 def check_strategy(strategy: Strategy | type[Strategy] | str) -> list[str]:
     """Raise AssertionError, naming the case, unless the strategy keeps the contract on awkward rounds.
 
-    Its picks must be distinct, in range, and the same under the same seed, also in the next round after its
-    state has been saved and loaded. The rounds hold features, on which it can train networks of its own.
+    Its picks must be distinct, in range, and the same under the same seed. Then it plays six rounds from round 0, and
+    must pick the same when it is saved and loaded after each. The rounds have the members and the columns of its
+    recipe, and hold features, on which it can train networks of its own.
 
     Returns:
         What keeps a GPU from replaying those networks' steps. Each is also a ReplayWarning.
@@ -96,62 +93,61 @@ def check_strategy(strategy: Strategy | type[Strategy] | str) -> list[str]:
     original: Strategy = strategy() if isinstance(strategy, type) else strategy
     name = short_name(original)
     obstacles: list[str] = []
-    for case, budget, pool, labeled in _cases():
-        try:
-            first, second = deepcopy(original), deepcopy(original)
-            picks = _picks(first, pool, labeled, budget)
-            if not torch.equal(picks, _picks(second, pool, labeled, budget)):
+    with _naming(name, "reading its recipe"):
+        rounds = MadeUpRounds(original.recipe)
+    for case, budget, make in rounds.awkward():
+        with _naming(name, case):
+            if not torch.equal(*(pick(deepcopy(original), make(Engine), budget) for _ in range(2))):
                 raise AssertionError("the same seed gave other picks; draw from round.generator alone")
             if case in ("an ordinary round", "no labeled outlier"):
-                _picks(deepcopy(original), pool, labeled, budget, partial(_Inspector, obstacles))
-            if case == "an ordinary round":
-                first.observe(Answers(picks, torch.arange(len(picks)) % (_CLASSES + 1), _CLASSES, seeds.generator(0)))
-                resumed = deepcopy(original)
-                if state := first.state_dict():
-                    resumed.load_state_dict(tensor_files.loads(tensor_files.dumps(state, name)))
-                if not torch.equal(_picks(first, pool, labeled, budget), _picks(resumed, pool, labeled, budget)):
-                    raise AssertionError("it picks otherwise after a resume; state_dict misses some of its state")
-        except Exception as error:
-            raise AssertionError(f"The strategy '{name}' fails on {case}: {error}") from error
+                pick(deepcopy(original), make(partial(_Inspector, obstacles)), budget)
+    _check_run(original, rounds, name)
+    if not rounds.outlier_class and _singles_out_last_class(original, rounds):
+        raise AssertionError(
+            f"The strategy '{name}' seems to take the last column for 'outlier', but its recipe has no such class. "
+            "Set recipe = Recipe(outlier_class=True), or ask round.outlier_class."
+        )
     obstacles = list(dict.fromkeys(obstacles))
     for obstacle in obstacles:
         warnings.warn(f"A GPU cannot replay the strategy '{name}'. {obstacle}", ReplayWarning, stacklevel=2)
     return obstacles
 
 
-def _picks(
-    strategy: Strategy, pool: dict[str, Any], labeled: dict[str, Any], budget: int, engine: Any = Engine
-) -> torch.Tensor:
-    return pick(strategy, array_round(deepcopy(pool), deepcopy(labeled), True, 0, engine), budget)
+@contextmanager
+def _naming(name: str, case: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise AssertionError(f"The strategy '{name}' fails on {case}: {error}") from error
 
 
-def _cases() -> Iterator[tuple[str, int, dict[str, Any], dict[str, Any]]]:
-    generator = seeds.generator("check_strategy")
-    centres = 2 * torch.randn(_CLASSES + 1, 8, generator=generator)
+def _check_run(original: Strategy, rounds: MadeUpRounds, name: str) -> None:
+    unbroken, resumed, bought = deepcopy(original), deepcopy(original), torch.empty(0, dtype=torch.long)
+    for index in range(6):
+        with _naming(name, f"round {index} of a run"):
+            batches = [pick(strategy, rounds.of_run(index, bought), BUDGET) for strategy in (unbroken, resumed)]
+            if not torch.equal(*batches):
+                raise AssertionError("it picks otherwise after a resume; state_dict misses some of its state")
+            for strategy in (unbroken, resumed):
+                images, answers = rounds.answers(index, bought, batches[0])
+                strategy.observe(answers)
+            bought, state, resumed = torch.cat([bought, images]), resumed.state_dict(), deepcopy(original)
+            if state:
+                resumed.load_state_dict(tensor_files.loads(tensor_files.dumps(state, name)))
 
-    def images(count: int, classes: int = _CLASSES + 1, members: int = 3) -> dict[str, Any]:
-        features = centres[torch.arange(count) % classes] + torch.randn(count, 8, generator=generator)
-        logits = features @ centres.T / 20 + torch.randn(members, count, _CLASSES + 1, generator=generator)
-        return {"probs": logits.softmax(2), "features": features}
 
-    def known(classes: int = _CLASSES + 1, members: int = 3) -> dict[str, Any]:
-        return images(12, classes, members) | {"targets": torch.arange(12) % classes}
+def _singles_out_last_class(original: Strategy, rounds: MadeUpRounds) -> bool:
+    """Whether its picks stay when two classes swap their numbers, unless one of those is the last."""
 
-    def one_hot(part: dict[str, Any]) -> dict[str, Any]:
-        return part | {"probs": F.one_hot(part["probs"].argmax(2), _CLASSES + 1).float()}
+    def picks(draw: int, order: list[int]) -> set[int]:
+        return set(pick(deepcopy(original), rounds.renumbered(draw, order), 12).tolist())
 
-    pool, pair, copies = images(40), images(2), torch.arange(10) % 2
-    all_outlier = (pool["probs"] + 3 * F.one_hot(torch.tensor(_CLASSES))) / 4
-    yield "an ordinary round", 8, pool, known()
-    yield "one member", 8, images(40, members=1), known(members=1)
-    yield "no labeled outlier", 8, pool, known(classes=_CLASSES)
-    yield "a pool predicted all-outlier", 8, pool | {"probs": all_outlier}, known()
-    yield "one-hot predictions", 8, one_hot(pool), one_hot(known())
-    yield (
-        "10 images at 2 distinct points",
-        6,
-        {"probs": pair["probs"][:, copies], "features": pair["features"][copies]},
-        known(),
-    )
-    yield "a budget equal to the pool", 7, images(7), known()
-    yield "a budget above the pool", 5, images(1), known()
+    moved = 0
+    for draw in range(4):
+        plain = picks(draw, [0, 1, 2])
+        if picks(draw, [1, 0, 2]) != plain:
+            return False
+        moved += len(picks(draw, [2, 1, 0]) - plain) > 1
+        if moved < draw:
+            return False
+    return True

@@ -1,7 +1,6 @@
 """CIFAR-10 and CIFAR-100 (Krizhevsky, Nair and Hinton, 2009), and their corrupted test sets
 (Hendrycks and Dietterich, ICLR 2019)."""
 
-import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,26 +9,7 @@ import numpy as np
 
 from alkit import AlkitError, OpenSetDataModule, Source, Subset
 from alkit.data import data_root, fetch
-from alkit.io import existing
-
-
-class _ArraysOnly(pickle.Unpickler):
-    """CIFAR's files are pickles. This one builds NumPy arrays and can call nothing else."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if name == "_reconstruct" and module in ("numpy.core.multiarray", "numpy._core.multiarray"):
-            return np.empty(0).__reduce__()[0]
-        if module == "numpy" and name in ("ndarray", "dtype"):
-            return getattr(np, name)
-        raise pickle.UnpicklingError(f"it refers to {module}.{name}")
-
-
-def _unpickle(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            return _ArraysOnly(file, encoding="latin1").load()
-    except (pickle.UnpicklingError, EOFError, ValueError) as error:
-        raise AlkitError(f"{path} is damaged or is not a CIFAR file ({error}). Delete it or fetch it again.") from error
+from alkit.io import existing, read_pickle
 
 
 @dataclass(kw_only=True, eq=False)
@@ -72,7 +52,7 @@ class CIFAR10(OpenSetDataModule):
         fetch(root, lambda: all(path.exists() for path in self._paths()), download, by_hand)
 
     def load(self) -> Source:
-        meta, test, *train = map(_unpickle, self._paths())
+        meta, test, *train = (read_pickle(path, "a CIFAR file") for path in self._paths())
         shifted = {name: self._corruption(name) for name in self.corruptions} if self.corrupted else {}
         return Source(meta[f"{self._prefix}label_names"], self._subset(train), self._subset([test]), shifted)
 

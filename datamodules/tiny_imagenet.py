@@ -1,5 +1,6 @@
 """Tiny ImageNet (Stanford's CS231n course; Le and Yang, 2015), tested on its validation split."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,20 +10,31 @@ from alkit.io import read_text
 
 _URL = "http://cs231n.stanford.edu/tiny-imagenet-200.zip"
 _MD5 = "90528d7ca1a48142e341f4ef8d21d0de"
+# The paper's ids, which the first release took for sorted positions. Its runs go on with them.
+_FIRST_INLIERS = (
+    *(29, 54, 114, 159, 171, 197, 94, 174, 192, 28, 1, 11, 5),
+    *(24, 83, 128, 82, 108, 118, 98, 180, 62, 163, 111, 78),
+)
 
 
 @dataclass(kw_only=True, eq=False)
 class TinyImageNet(OpenSetDataModule):
-    """200 classes at 64 px, with the 25 inlier classes of Stojnić et al.; ids count the sorted WordNet ids."""
+    """200 classes at 64 px, with the 25 land mammals as inliers; ids count the sorted WordNet ids."""
 
     root: str | None = None
     """tiny-imagenet-200/, or the folder that holds it. Default: download it into the cache."""
 
     always_images = True
+    # Inferred: Stojnić et al. name 25 "land animals" by ids in an order of their own, and there are 25 land mammals.
     default_inliers = (
-        *(29, 54, 114, 159, 171, 197, 94, 174, 192, 28, 1, 11, 5),
-        *(24, 83, 128, 82, 108, 118, 98, 180, 62, 163, 111, 78),
+        *("n01882714", "n02085620", "n02094433", "n02099601", "n02099712", "n02106662", "n02113799"),
+        *("n02123045", "n02123394", "n02124075", "n02125311", "n02129165", "n02132136", "n02364673"),
+        *("n02395406", "n02403003", "n02410509", "n02415577", "n02423022", "n02437312", "n02480495"),
+        *("n02481823", "n02486410", "n02504458", "n02509815"),
     )
+
+    def standard_inliers(self) -> Sequence[int | str] | None:
+        return _FIRST_INLIERS if self.edition == 1 else self.default_inliers
 
     def _folder(self) -> Path:
         root = data_root(self.root, "tiny_imagenet")

@@ -49,20 +49,23 @@ def class_turns(counts: Tensor, budget: int, generator: torch.Generator) -> tupl
     return places % len(counts), places // len(counts)
 
 
-def hunt(round: Round, probs: Tensor, classes: Tensor) -> Tensor:
-    """For each entry of `classes` [n] in turn, the likeliest image that is left, from the pool's probs [N, K].
+def hunt(round: Round, probs: Tensor, turns: Tensor, counts: Tensor) -> Tensor:
+    """A likely image for each entry of `turns` [n], from the pool's probs [N, K] and each class's labels [K].
 
-    A pick that will probably be an outlier lowers its lookalikes, so that one wrong kind cannot take a whole batch.
+    Each of those classes gets one place. The others go where the chance of a find, divided by the class's labels, is
+    highest. A pick that will probably be an outlier lowers its lookalikes, so that one wrong kind cannot take a batch.
     """
-    hunted, turns = classes.unique(return_inverse=True)
-    depth = min(len(probs), max(60, 3 * int(turns.bincount().max())))
+    hunted = turns.unique()
+    depth = min(len(probs), max(90, 3 * math.ceil(len(turns) / len(hunted))))
     leaders = probs[:, hunted].topk(depth, 0).indices.flatten()
-    shortlist = torch.cat([leaders, probs.amax(1).topk(len(classes)).indices]).unique()  # Enough, if all overlap.
-    odds = probs[shortlist][:, hunted].double().logit(1e-15)
+    shortlist = torch.cat([leaders, probs.amax(1).topk(len(turns)).indices]).unique()  # Enough, if all overlap.
+    odds, expected = probs[shortlist][:, hunted].double().logit(1e-15), counts[hunted].double() + 1
     points, picks = F.normalize(round.pool.narrow(shortlist).features.float()), []
-    for turn in turns.tolist():
+    for place in range(len(turns)):
+        turn = place if place < len(hunted) else int((odds.amax(0).sigmoid() / expected).argmax())
         picks.append(pick := int(odds[:, turn].argmax()))
-        odds[:, turn] -= 2 * (-odds[pick, turn]).sigmoid() * (2 * (points @ points[pick] - 1)).exp()
+        expected[turn] += (chance := odds[pick, turn].sigmoid())
+        odds[:, turn] -= 2 * (1 - chance) * (2 * (points @ points[pick] - 1)).exp()
         odds[pick] = -math.inf
     return shortlist[picks]
 
@@ -102,4 +105,4 @@ class InlierHerding(Strategy):
         share = hunting_share(probs, counts[:classes], budget, bool(counts[classes] or round.labeled.rounds.any()))
         turns, passes = class_turns(counts[:classes], budget, round.generator)
         turns = turns[(share[turns] == 1) | ((share[turns] > 0) & (passes % 2 == 1))]
-        return hunt(round, probs, turns) if len(turns) else none
+        return hunt(round, probs, turns, counts) if len(turns) else none

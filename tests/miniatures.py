@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import re
 import struct
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
+from alkit.config.presets import presets
 from alkit.datamodules.imagenet import ImageNet
+from alkit.datamodules.tiny_imagenet import TinyImageNet
 
 
 def noise(*shape):
@@ -72,16 +75,28 @@ def _jpeg(path, size, mode="RGB", kind="JPEG"):
     Image.fromarray(noise(*size, 3)).convert(mode).save(path, kind)
 
 
+def wnids(count, data):
+    """Those that the data set's presets name, and made-up ones."""
+    named = [
+        wnid
+        for name, path in presets().items()
+        if name.endswith(f"/{data}")
+        for wnid in re.findall(r"n\d{8}", path.read_text())
+    ]
+    real = dict.fromkeys([*{"imagenet": ImageNet, "tiny_imagenet": TinyImageNet}[data].default_inliers, *named])
+    return [*real, *(f"n{n:08}" for n in range(count - len(real)))]
+
+
 def tiny_imagenet(root):
-    root, wnids = root / "tiny-imagenet-200", [f"n{n:08}" for n in range(200)]
-    for number, wnid in enumerate(wnids):
+    root, names = root / "tiny-imagenet-200", wnids(200, "tiny_imagenet")
+    for number, wnid in enumerate(names):
         for index in range(2):
             _jpeg(root / "train" / wnid / "images" / f"{wnid}_{index}.JPEG", (64, 64), "L" if index else "RGB")
         (root / "train" / wnid / f"{wnid}_boxes.txt").write_text(f"{wnid}_0.JPEG\t0\t0\t63\t63\n")
         _jpeg(root / "val" / "images" / f"val_{number}.JPEG", (64, 64))
-    (root / "wnids.txt").write_text("\n".join(reversed(wnids)))
+    (root / "wnids.txt").write_text("\n".join(reversed(names)))
     (root / "val" / "val_annotations.txt").write_text(
-        "".join(f"val_{n}.JPEG\t{wnid}\t0\t0\t63\t63\n" for n, wnid in enumerate(wnids))
+        "".join(f"val_{n}.JPEG\t{wnid}\t0\t0\t63\t63\n" for n, wnid in enumerate(names))
     )
 
 
@@ -90,6 +105,12 @@ def imagenet(root):
         for index, (mode, kind) in enumerate([("L", "JPEG"), ("CMYK", "JPEG"), ("RGBA", "PNG")]):
             _jpeg(root / "train" / wnid / f"{wnid}_{index}.JPEG", (20 + number, 30), mode, kind)
         _jpeg(root / "val" / wnid / f"ILSVRC2012_val_{number:08}.JPEG", (30, 24))
+
+
+def wide_imagenet(root):
+    for wnid in wnids(400, "imagenet"):
+        for part in ("train", "val"):
+            _jpeg(root / part / wnid / f"{wnid}.JPEG", (8, 8))
 
 
 def make(name):

@@ -14,8 +14,10 @@ COMMANDS = {
         "fit": "run active learning on a benchmark",
         "pretrain": "only pre-train the backbone with SimCLR",
         "propose": "write the candidates that TBU's proxy proposes",
-        "compare": "run several strategies over several seeds",
-        "report": "turn run folders into a table, a CSV file and an HTML page",
+        "compare": "run several strategies over several seeds and settings",
+        "report": "turn run folders into tables and curves: HTML, LaTeX or Markdown",
+        "retrain": "train another model on a run's labels",
+        "reproduce": "run a paper's table, and set it beside the published one",
         "strategies": "list the installed strategies, datamodules and presets",
     },
     "Labeling your own images": {

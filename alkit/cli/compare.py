@@ -1,27 +1,28 @@
-"""Run every strategy with every seed, then report. Finished runs are skipped; other options go to `alkit fit`."""
+"""Run every strategy with every seed in every setting, then report. The same command completes a sweep; other
+options go to `alkit fit`."""
 
 import argparse
-import re
-import shlex
 from pathlib import Path
 
-from alkit.errors import AlkitError, listing
-from alkit.io import console
+from alkit.cli.report import add_report_options
+from alkit.cli.sweeps.jobs import list_jobs, read_grid, read_seeds, read_strategies
 
 
-def _strategies(values: list[str]) -> list[list[str]]:
-    """Each entry is a name, perhaps with options of its own."""
-    entries = [part for value in values for part in ([value] if "--" in value else value.strip("[]").split(","))]
-    return [shlex.split(entry) for entry in entries if entry.strip()]
-
-
-def _seeds(values: list[str]) -> list[int]:
-    seeds: list[int] = []
-    for part in re.findall(r"[^\s,\[\]]+", " ".join(values)):
-        if not (match := re.fullmatch(r"(\d+)(?:-(\d+))?", part)) or int(match[2] or match[1]) < int(match[1]):
-            raise AlkitError(f"--seeds takes numbers or ranges such as 0-4, got '{part}'.")
-        seeds += range(int(match[1]), int(match[2] or match[1]) + 1)
-    return list(dict.fromkeys(seeds))
+def add_sweep_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--grid",
+        nargs="+",
+        action="extend",
+        metavar="OPTION=A,B",
+        help="options to vary, such as data.outlier_ratio=0.2,0.8; each combination is a column of the table",
+    )
+    parser.add_argument("--jobs", type=int, help="runs at a time, which take the GPUs in turn (default: 1)")
+    parser.add_argument("--dry-run", action="store_true", help="only check the runs, and list their steps and disk")
+    parser.add_argument("--slurm", type=Path, metavar="FILE", help="only check the runs, and write a Slurm array")
+    parser.add_argument(
+        "--restart", action="store_true", help="start those runs again whose plugin, data or options have changed"
+    )
+    add_report_options(parser)
 
 
 def arguments() -> argparse.ArgumentParser:
@@ -36,40 +37,15 @@ def arguments() -> argparse.ArgumentParser:
         default=Path("runs/compare"),
         help="the folder for the runs and the report (default: runs/compare)",
     )
-    parser.add_argument("--baseline", help="the strategy that the others are paired with (default: random)")
+    add_sweep_options(parser)
     return parser
 
 
 def run(args: list[str]) -> None:
     own, shared = arguments().parse_known_args(args)
-    if clash := {"--seed", "--strategy"} & {arg.partition("=")[0] for arg in shared}:
-        raise AlkitError(f"alkit compare takes --strategies and --seeds, not {clash.pop()}.")
-    from lightning.pytorch.utilities import rank_zero_only
+    grid = read_grid(own.grid or [])
+    jobs = list_jobs(shared, read_strategies(own.strategies), read_seeds(own.seeds), grid)
+    from alkit.cli.sweeps.sweep import sweep
 
-    from alkit.cli.experiment_cli import ExperimentCLI
-    from alkit.reporting.report import write_report
-
-    experiments = {}  # All are parsed first, so that a typing error shows before hours of training.
-    for seed in _seeds(own.seeds):
-        for name, *options in _strategies(own.strategies):
-            words = [
-                Path(name).name,
-                *(word.rpartition(".")[2] if word.startswith("--") else word for word in options),
-                str(seed),
-            ]
-            out = own.out / re.sub(r"[^\w.]+", "-", "-".join(words))
-            chosen = [*shared, "--strategy", name, *options, "--seed", str(seed), "--out", str(out)]
-            experiments[out] = ExperimentCLI("fit", __doc__, chosen).experiment
-    done, failed = [], []
-    for number, (out, experiment) in enumerate(experiments.items(), 1):
-        console.say(f"\n[{number}/{len(experiments)}] {out.name}")
-        try:
-            done.append(experiment.run().path)
-        except AlkitError as error:
-            console.warn(f"{out.name}: {error}")
-            failed.append(out.name)
-    if done:
-        console.say("")
-        rank_zero_only(write_report)(done, own.out, own.baseline)
-    if failed:
-        raise AlkitError(f"These runs did not finish, for the reasons above: {listing(failed)}.")
+    own.format = ["html", *(own.format or ())]
+    sweep(jobs, list(grid), own)

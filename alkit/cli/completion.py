@@ -11,7 +11,7 @@ import shtab
 
 from alkit.cli import COMMANDS
 
-_TAKE_FIT_OPTIONS = {"fit", "pretrain", "propose", "compare"}
+_TAKE_FIT_OPTIONS = {"fit", "pretrain", "propose", "compare", "retrain", "reproduce"}
 _TAKE_MODEL_OPTIONS = {"init", "update", "recover"}
 
 

@@ -12,10 +12,15 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from alkit.cli.printed_config import print_config
 from alkit.config import registry
 from alkit.config.complaints import user_error
+from alkit.config.layers import read_layers
 from alkit.config.options import ModelOptions
-from alkit.config.parsing import arranged, prepare_parsing
+from alkit.config.parsing import arranged, config_names, prepare_parsing, typed_flags
+from alkit.config.registry import describe
+from alkit.config.void_flags import void_flags
 from alkit.data.datamodule import OpenSetDataModule
+from alkit.io import console
 from alkit.loop.experiment import Experiment
+from alkit.runs.identity import flat_options
 from alkit.strategy import Strategy
 from alkit.training.engines.trainers import OWNED, refuse_owned
 
@@ -36,6 +41,7 @@ class ExperimentCLI(LightningCLI):
         description: str,
         args: Sequence[str],
         extra: Callable[[LightningArgumentParser], object] | None = None,
+        first_release: bool = False,
     ) -> None:
         prepare_parsing(registry.KINDS)
         refuse_owned(arg.partition("=")[0].removeprefix("--trainer.") for arg in args if arg.startswith("--trainer."))
@@ -43,7 +49,7 @@ class ExperimentCLI(LightningCLI):
         self.options = run_options()
         try:
             super().__init__(
-                args=arranged(args, {"strategy": "vr_filter", "data": "digits"}, self.options),
+                args=arranged(args, {"strategy": "vr_filter", "data": "digits"}, self.options, first_release),
                 run=False,
                 save_config_callback=None,
                 seed_everything_default=False,
@@ -57,6 +63,28 @@ class ExperimentCLI(LightningCLI):
             )
         except (ArgumentError, TypeError, ValueError) as error:
             raise user_error(error, command, self.options) from error
+        if not first_release:
+            self._trace(args)
+            if config_names(args):
+                self.experiment.origin.as_first_released = lambda: (
+                    ExperimentCLI(command, description, args, extra, first_release=True).experiment
+                )
+
+    def _trace(self, args: Sequence[str]) -> None:
+        """Warn of flags without effect, and note how the run departs from its preset."""
+        experiment, typed, layers = self.experiment, typed_flags(args), read_layers(config_names(args))
+        options = flat_options(describe({name: getattr(experiment, name) for name in ("strategy", "data", "model")}))
+        for sentence in void_flags(options, typed):
+            console.warn_once(sentence)
+        if protocol := next((layer for layer in layers if layer.protocol), None):
+            preset = [flat_options(layer.values) for layer in (*read_layers(protocol.if_chosen), protocol)]
+            touched = {*typed, *(flag for layer in layers for flag in flat_options(layer.values))}
+            changed = [
+                flag
+                for flag, value in (options | {"budget": experiment.budget, "filter": experiment.filter}).items()
+                if flag in touched and not any(value == part.get(flag, ...) for part in preset)
+            ]
+            experiment.origin.preset, experiment.origin.changed = protocol.protocol, changed
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         """--seed takes the place of --seed_everything."""
@@ -67,7 +95,7 @@ class ExperimentCLI(LightningCLI):
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         if self.extra:
             self.extra(parser)
-        skip = {"strategy", "data", "model", "trainer", "saved_trainer", "out"}
+        skip = {"strategy", "data", "model", "trainer", "saved_trainer", "out", "origin"}
         parser.add_class_arguments(Experiment, skip=set(skip), as_group=False)
         parser.add_argument(
             "--out", type=str | None, help="The run folder. Default: runs/<data>-<strategy>-<seed>-<hash>."
@@ -94,6 +122,7 @@ class ExperimentCLI(LightningCLI):
         made = self.parser.instantiate(self.config)
         self.experiment = Experiment(
             **{name: made[name] for name in ("strategy", "data", "model", "rounds", "budget", "seed", "filter", "out")},
+            labels_from=made["labels_from"],
             trainer=dict(vars(made["trainer"])),
             saved_trainer=yaml.safe_load(self.parser.dump(self.config, skip_unset=False))["trainer"],
         )

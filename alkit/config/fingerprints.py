@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from alkit.config.backbone_names import BUILT_IN, split_revision
-from alkit.config.registry import import_path
+from alkit.config.registry import Configurable, import_path
 from alkit.config.stored import model_code
 from alkit.io.files import cache_folder, digest, file_digest, write_text
 from alkit.io.marks import change_mark, lasting
@@ -27,6 +27,16 @@ def made_from(model: dict[str, Any]) -> dict[str, str]:
         found["model.weights"] = _content(file)
     code = model_code(model)
     return found | {f"model.{key}": code_fingerprint(import_path(name)) for key, name in model.items() if name in code}
+
+
+def plugin_sources(plugins: dict[str, Any]) -> dict[str, str]:
+    """A fingerprint of the code of each plugin that is not alkit's own, by flag. Those among its options count too."""
+    found = {}
+    for flag, plugin in plugins.items():
+        found[flag] = code_fingerprint(type(plugin))
+        inner = {f"{flag}.{name}": value for name, value in vars(plugin).items() if name[0] != "_"}
+        found |= plugin_sources({name: value for name, value in inner.items() if isinstance(value, Configurable)})
+    return {flag: fingerprint for flag, fingerprint in found.items() if fingerprint != digest([])}
 
 
 def folder_fingerprint(folder: Path) -> str:
@@ -55,15 +65,39 @@ def code_fingerprint(cls: type) -> str:
         if not module or file in sources or module.__name__.partition(".")[0] in _FRAMEWORKS:
             continue
         if file.endswith(".py") and Path(file).is_file() and (module in defining or "-packages" not in file):
-            sources[file] = _syntax(module)
+            sources[file] = _syntax(module, cls.__name__ if module.__name__ == "__main__" else None)
             for value in list(vars(module).values()):
                 waiting.append(value if isinstance(value, ModuleType) else inspect.getmodule(value))
     return digest(sorted(sources.values()))
 
 
-def _syntax(module: ModuleType) -> str:
+def _syntax(module: ModuleType, only: str | None) -> str:
     tree = ast.parse(Path(module.__file__ or "").read_bytes())
+    if only:  # A script also says how many rounds and seeds to run, which is no part of its plugin.
+        tree.body = _needed_by(only, tree.body)
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):  # Without docstrings.
             body[:] = [n for n in body if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))]
     return ast.unparse(tree)
+
+
+def _needed_by(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:
+    """The statements that define a name, and those that define the names which they use."""
+    defining: dict[str, list[ast.stmt]] = {}
+    for statement in statements:
+        stored = (n.id for n in ast.walk(statement) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+        if isinstance(statement, ast.ClassDef | ast.FunctionDef | ast.Assign | ast.AnnAssign):
+            for defined in [statement.name] if hasattr(statement, "name") else stored:
+                defining.setdefault(defined, []).append(statement)
+    waiting, needed = [name], []
+    while waiting:
+        for statement in defining.pop(waiting.pop(), []):
+            needed.append(statement)
+            names = [node for node in ast.walk(statement) if isinstance(node, ast.Name | ast.arg)]
+            local = {
+                n.arg if isinstance(n, ast.arg) else n.id
+                for n in names
+                if not isinstance(getattr(n, "ctx", 0), ast.Load)
+            }
+            waiting += [node.id for node in names if isinstance(node, ast.Name) and node.id not in local]
+    return [statement for statement in statements if statement in needed]

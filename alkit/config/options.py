@@ -1,5 +1,6 @@
 """The options under `--model`: what learns, and on which schedule."""
 
+import math
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeVar
 
@@ -35,6 +36,24 @@ class Schedule:
     """The factor of decay=steps."""
     warmup_epochs: int = 0
     """Epochs over which the rate first rises from a tenth of lr."""
+    # Out of the repr, from which the seeds of a run's embeddings derive.
+    epoch_steps: int = field(default=0, kw_only=True, repr=False)
+    """Make each epoch of as many whole passes as it takes to have this many steps."""
+    drop_last: bool = field(default=False, kw_only=True, repr=False)
+    """Leave out the short batch that ends a pass, unless it is the only one."""
+
+    def batch_sizes(self, images: int) -> list[int]:
+        """Those of one epoch's steps."""
+        full, rest = divmod(images, self.batch_size)
+        sizes = [self.batch_size] * full + [rest] * bool(rest and not (self.drop_last and full))
+        if sizes[1:] and sizes[-1] == 1:  # A batch of one would break batch norm.
+            sizes[-2:] = [self.batch_size + 1]
+        return sizes * max(1, math.ceil(self.epoch_steps / len(sizes)))
+
+    def steps(self, images: int) -> int:
+        """How many the whole phase takes on so many images."""
+        per_epoch = len(self.batch_sizes(images))
+        return per_epoch * max(self.epochs, math.ceil(self.min_steps / per_epoch))
 
     def __post_init__(self) -> None:
         at_least(0, epochs=self.epochs, min_steps=self.min_steps, lr=self.lr, weight_decay=self.weight_decay)
@@ -68,14 +87,18 @@ class Augmentation:
     flip: bool | None = None
     """Mirror half of the images. Default: yes, except for digits."""
     pad: int = 0
-    """Shift by up to this many pixels, reflecting the border (pad-and-crop)."""
+    """Shift by up to this many pixels (pad-and-crop)."""
     min_area: float = 1.0
     """Below 1, take a random resized crop of at least this share of the image."""
     dropout: float = 0.1
     """On features, which cannot be flipped or cropped: the share of values to drop."""
+    border: Literal["reflect", "black", "picture"] = "reflect"
+    """What a shift brings in: the mirrored edge, black, or what model.crop had cut off."""
+    rotate: float = 0.0
+    """Turn by up to this many degrees, with black corners."""
 
     def __post_init__(self) -> None:
-        at_least(0, pad=self.pad)
+        at_least(0, pad=self.pad, rotate=self.rotate)
         if not (0 < self.min_area <= 1 and 0 <= self.dropout < 1):
             raise AlkitError("augment.min_area must lie in (0, 1] and augment.dropout in [0, 1).")
 
@@ -118,8 +141,8 @@ class ModelOptions:
     pseudo_weights: bool = True
     """Weigh each pseudo-label by the ensemble's certainty; otherwise all weigh 1."""
     backbone: str | None = None
-    """small_cnn (default), small_resnet, resnet18, wrn28_2, vgg16, a timm/ or Hugging Face name,
-    a local model folder, or the class path of your own module."""
+    """small_cnn (default), small_resnet, resnet18, narrow_resnet18, narrow_resnet50, wrn28_2, vgg16,
+    a timm/ or Hugging Face name, a local model folder, or the class path of your own module."""
     stem: Literal["auto", "small", "standard"] = "auto"
     """resnet18's first layers. auto: small (3x3, no pooling) up to 64 px."""
     weights: str | None = None
@@ -167,8 +190,16 @@ class ModelOptions:
     """Earlier rounds train one member and skip the semi-supervised phase, as round 0 of Stojnić et al. does."""
     edition: int | None = None
     """1 gives the methods of alkit's first release. Default: the newest, or the one that a run began with."""
+    mean: list[float] | None = None
+    """For model.normalize: the mean of red, green and blue, on a scale from 0 to 1."""
+    std: list[float] | None = None
+    """For model.normalize: their standard deviations."""
+    init: Literal["he", "pytorch"] = "he"
+    """How the convolutions of resnet18, the narrow ResNets, wrn28_2 and vgg16 start: He's way or PyTorch's default."""
 
     def __post_init__(self) -> None:
+        if any(len(values) != 3 for values in (self.mean, self.std) if values is not None) or min(self.std or [1]) <= 0:
+            raise AlkitError("model.mean and model.std take three numbers each, and those of model.std are above 0.")
         at_least(1, **{"model.members": self.members, "model.train.epochs": self.train.epochs})
         if self.edition is not None and not 1 <= self.edition <= EDITION:
             raise AlkitError(f"model.edition must lie between 1 and {EDITION}, got {self.edition}.")

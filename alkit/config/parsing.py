@@ -4,19 +4,17 @@ import inspect
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 from jsonargparse import set_parsing_settings
 
 from alkit.config import registry
+from alkit.config.layers import Layer, merged, read_layers
 from alkit.config.options import ModelOptions
 from alkit.config.plugin_files import names_file
-from alkit.config.presets import config_path
-from alkit.config.stored import import_named_code
 from alkit.config.values import as_list, as_written, option_types, takes_names
 from alkit.errors import AlkitError
-from alkit.io.tables import read_text
 
 _PLUGINS: dict[str, registry.Kind] = {"strategy": "strategies", "data": "datamodules"}
 _NO_OPTIONS = ("alkit.strategy", registry.__name__)
@@ -29,7 +27,9 @@ def prepare_parsing(kinds: Iterable[registry.Kind]) -> None:
         registry.load_all(kind)  # jsonargparse finds short names among the classes that have been imported.
 
 
-def arranged(args: Sequence[str], defaults: dict[str, Any], options: dict[str, Any] | None = None) -> list[str]:
+def arranged(
+    args: Sequence[str], defaults: dict[str, Any], options: dict[str, Any] | None = None, first_release: bool = False
+) -> list[str]:
     """The arguments in the order in which they override: `defaults`, configs and presets, then flags.
 
     jsonargparse lets a later config override earlier flags, wants a class before its options, and carries
@@ -39,36 +39,65 @@ def arranged(args: Sequence[str], defaults: dict[str, Any], options: dict[str, A
         args: The command line.
         defaults: A config. It names the plugins that the command has.
         options: Is given the type of each option of the model and of the chosen plugins, by flag.
+        first_release: Read presets as that did.
     """
     types = {} if options is None else options
-    configs, flags, bases, others = [_Config(dict(defaults))], {}, [], []
+    layers = read_layers(config_names(args), first_release)
+    if_chosen = read_layers([name for layer in layers for name in layer.if_chosen])
+    configs, flags, bases, others = [*if_chosen, Layer(dict(defaults)), *layers], {}, [], []
     for flag, *values in _groups(args):
         if flag in ("--config", "-c") and len(values) == 1:
-            configs.append(_read_config(values[0]))
-        elif flag[2:] in _PLUGINS.keys() & defaults.keys() and len(values) == 1:
+            continue
+        if flag[2:] in _PLUGINS.keys() & defaults.keys() and len(values) == 1:
             flags[flag[2:]] = yaml.safe_load(values[0]) if values[0].startswith("{") else values[0]
         elif re.fullmatch(r"--strategy(\.base)+", flag) and values:
             types |= option_types(flag[2:], _class_of("strategies", values[0]))
-            bases.append([flag, _for_parser("strategies", values[0]), *values[1:]])
+            bases.append([flag, _as_base(values[0], [] if first_release else configs), *values[1:]])
         elif flag in ("--strategy.help", "--data.help") and values:
             others.append([flag, _for_parser(_PLUGINS[flag[2:-5]], values[0])])
         else:
             others.append([flag, *values])
-    configs.append(_Config(flags))
+    if bases and "strategy" not in flags:  # A later preset may have named the strategy that is to be the base.
+        named = [name for config in layers if (name := _strategy_of(config))]
+        if wrappers := [name for name in named if "base" in dict(option_types("", _class_of("strategies", name)))]:
+            flags["strategy"] = wrappers[-1]
+    configs.append(Layer(flags))
     types |= option_types("model", ModelOptions)
     for key in _PLUGINS.keys() & defaults.keys():
         types |= option_types(key, _settle_class(key, [config.values for config in configs if key in config.values]))
     for config in configs:
         _keep_names(config.values, config.as_text, types)
-    inline = (yaml.safe_dump(c.values, default_flow_style=True, width=sys.maxsize) for c in configs if c.values)
+    inline = (_inline(config.values) for config in configs if config.values)
     typed = (arg for flag, *rest in others for arg in (flag, *as_list(rest, types.get(_plain(flag[2:])))))
     return [*(f"--config={config}" for config in inline), *(arg for base in sorted(bases) for arg in base), *typed]
 
 
-class _Config(NamedTuple):
-    values: dict[str, Any]
-    as_text: Any = None
-    """The same with every value as it is written in the file."""
+def config_names(args: Sequence[str]) -> list[str]:
+    return [values[0] for flag, *values in _groups(args) if flag in ("--config", "-c") and len(values) == 1]
+
+
+def typed_flags(args: Sequence[str]) -> list[str]:
+    return [_plain(flag[2:]).removesuffix("+") for flag, *_ in _groups(args) if flag.startswith("--")]
+
+
+def _strategy_of(config: Layer) -> str | None:
+    spec = config.values.get("strategy")
+    return spec.get("class_path") if isinstance(spec, dict) else spec
+
+
+def _as_base(name: str, configs: list[Layer]) -> str:
+    """A base strategy has the options that configs give to its class."""
+    wanted, arguments = _class_of("strategies", name), {}  # type: ignore[var-annotated]
+    for config in configs:
+        spec = config.values.get("strategy")
+        if isinstance(spec, dict) and "class_path" in spec and _class_of("strategies", spec["class_path"]) is wanted:
+            arguments = merged(arguments, spec.get("init_args") or {})
+    name = _for_parser("strategies", name)
+    return _inline({"class_path": name, "init_args": arguments}) if arguments else name
+
+
+def _inline(values: dict[str, Any]) -> str:
+    return yaml.safe_dump(values, default_flow_style=True, width=sys.maxsize)
 
 
 class _Name(str):
@@ -133,20 +162,6 @@ def _for_parser(kind: registry.Kind, name: str) -> str:
         return name
     found = _class_of(kind, name)
     return f"{found.__module__}.{found.__qualname__}"
-
-
-def _read_config(name: str) -> _Config:
-    path = config_path(name)
-    text = read_text(path)
-    try:
-        content = yaml.safe_load(text) or {}
-    except yaml.YAMLError as error:
-        raise AlkitError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(content, dict):
-        raise AlkitError(f"{path} must hold options, as `alkit fit --print_config` writes them.")
-    if (path.parent / "run.json").exists():  # A run folder may have come from anyone.
-        import_named_code(content, path)
-    return _Config(content, yaml.load(text, yaml.BaseLoader))
 
 
 def _class_of(kind: registry.Kind, name: Any) -> type:

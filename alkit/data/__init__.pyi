@@ -1,11 +1,6 @@
 from .augmenter import Augmenter as Augmenter
 from .class_folders import classes_of as classes_of, labeled_by_folder as labeled_by_folder
-from .datamodule import (
-    Benchmark as Benchmark,
-    OpenSetDataModule as OpenSetDataModule,
-    Source as Source,
-    Subset as Subset,
-)
+from .datamodule import OpenSetDataModule as OpenSetDataModule
 from .downloads import data_root as data_root, fetch as fetch
 from .folders import list_images as list_images, usable_images as usable_images
 from .inputs import (
@@ -17,3 +12,4 @@ from .inputs import (
     usual_side as usual_side,
 )
 from .layouts import is_unlabeled as is_unlabeled, part_of as part_of, split_folders as split_folders
+from .source import Benchmark as Benchmark, Source as Source, Subset as Subset

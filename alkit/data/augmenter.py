@@ -39,16 +39,30 @@ class Augmenter:
 
     def weak(self, batch: Tensor) -> Tensor:
         """The augmentation of supervised training."""
+        if not self.augment.rotate:
+            return self._cropped(batch)
+        degrees = (2 * self._uniform(batch, 1)[:, 0] - 1) * self.augment.rotate
+        turns = _affine(torch.zeros_like(degrees), (degrees / 30 + 1) / 2)
+        return self._warp(replace(self, follow_autocast=False)._cropped(batch), turns).to(self._dtype(batch))
+
+    def _cropped(self, batch: Tensor) -> Tensor:
         if self.augment.min_area < 1:
             ys, xs = self._window(batch, self.augment.min_area, 1.0)
             return crops.bilinear(batch, ys, self._flip(xs), self._dtype(batch))
-        images = self._centre(batch)
-        if not self.augment.pad:
-            return self._scaled(self._flip(images))
-        shifts = (self._uniform(batch, 2) * (2 * self.augment.pad + 1)).long() - self.augment.pad
-        places = (torch.arange(self.size, device=batch.device) + shifts[..., None]) % (2 * self.size)
-        xs, ys = torch.minimum(places, 2 * self.size - 1 - places).unbind(1)  # Mirrored at the border.
-        return self._scaled(crops.nearest(images, ys, self._flip(xs)))
+        pad, border = self.augment.pad, self.augment.border
+        if not pad:
+            return self._scaled(self._flip(self._centre(batch)))
+        images = batch if border == "picture" else self._centre(batch)
+        side = images.shape[-1]
+        shifts = (self._uniform(batch, 2) * (2 * pad + 1)).long() - pad + round((side - self.size) / 2)
+        xs, ys = (torch.arange(self.size, device=batch.device) + shifts[..., None]).unbind(1)
+        wanted = torch.stack([ys, self._flip(xs)])
+        places = torch.minimum(wanted % (2 * side), 2 * side - 1 - wanted % (2 * side))  # Mirrored at the border.
+        images = crops.nearest(images, places[0], places[1])
+        if border == "black":
+            inside = places == wanted
+            images = images * (inside[0, :, None, :, None] & inside[1, :, None, None, :])
+        return self._scaled(images)
 
     def contrastive(self, batch: Tensor, min_area: float, max_area: float = 1.0, turns: int = 0) -> Tensor:
         """A SimCLR view, turned by `turns` quarters after the flip. Grey images skip the colour steps."""

@@ -2,76 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from lightning import LightningDataModule
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader
 
 from alkit.config.editions import EDITION
 from alkit.config.registry import Configurable
-from alkit.data.inputs import Inputs, Rows, from_array
+from alkit.data.inputs import Rows
 from alkit.data.loaders import LoaderOptions, Loaders
-from alkit.data.split import Split, class_ids, hold_out, load_split, make_split, rows_of
+from alkit.data.other_outliers import with_outliers_from
+from alkit.data.published_splits import PublishedSplit, is_published
+from alkit.data.source import Benchmark as Benchmark, Source as Source, Subset as Subset
+from alkit.data.split import Split, class_ids, hold_out, load_split, make_split, rows_of, with_other_initial
 from alkit.errors import AlkitError, at_least
 from alkit.io.tables import read_csv
-
-
-class Subset:
-    """Images or features with their class ids.
-
-    Args:
-        inputs: An array of images or features, or `FileInputs`.
-        labels: A class id for each.
-        ids: A name for each that holds for life. Default: its row.
-    """
-
-    def __init__(self, inputs: Inputs | NDArray[Any], labels: Any, ids: Sequence[str] | None = None) -> None:
-        self.inputs = inputs if isinstance(inputs, Inputs) else from_array(inputs, "The data")
-        self.labels: Rows = np.asarray(labels, np.int64)
-        self.ids = [str(row) for row in range(len(self.labels))] if ids is None else ids
-        if not len(self.inputs) == len(self.labels) == len(self.ids):
-            raise AlkitError(
-                f"There are {len(self.inputs):,} images, {len(self.labels):,} labels and {len(self.ids):,} ids."
-            )
-
-    def take(self, rows: Rows) -> "Subset":
-        """The images at some rows [n], with their labels and ids."""
-        return Subset(self.inputs.take(rows), self.labels[rows], [self.ids[row] for row in rows])
-
-
-@dataclass
-class Source:
-    """All that a data set holds, before any split."""
-
-    classes: Sequence[str]
-    train: Subset
-    test: Subset | None = None
-    """Without one, a seeded share of `train` is held out."""
-    shifted: dict[str, Subset] = field(default_factory=dict)
-    """Further test sets. Each adds the metric accuracy_<name>."""
-    pictured: tuple[Inputs, NDArray[Any]] | None = None
-    """For --model.names on a source of features: some unlabeled pictures, and their features [S, D]."""
-
-
-@dataclass
-class Benchmark:
-    """A split data set. Labels count the inlier classes from 0, and len(classes) is 'outlier'."""
-
-    classes: list[str]
-    train: Subset
-    """The initial and pool images alone."""
-    split: Split
-    tests: dict[str, Subset]
-    """Inliers alone, by the name of their metric."""
-    pictured: tuple[Inputs, NDArray[Any]] | None = None
-    test_outliers: Inputs | None = None
-    """The rest of the first test set, if it has any."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -94,11 +44,25 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
     test_share: float = 0.2
     """The share to hold out, if the source has no test set."""
     split_file: str | None = None
-    """Take the initial and pool images from a run's split.json."""
+    """Take the initial and pool images from a run's split.json, or from a .pkl file of Stojnić et al."""
     candidates: str | None = None
     """Keep only the pool images that this CSV file lists under 'id', as `alkit propose` writes it."""
     test_outliers: int = 10_000
     """Test on at most this many of the test set's outliers, for auroc and mean_average_precision."""
+    pool_seed: int | None = None
+    """Draw the images with this seed, so that all seeds share a pre-training and differ in their initial labels."""
+    initial_share: float | None = None
+    """Instead of initial_per_class: this share of the inliers, drawn regardless of class."""
+    initial_outliers: bool = False
+    """With initial_size and outlier_ratio: the initial labels hold outliers at that ratio too, as in MQNet."""
+    trials: list[list[str | int]] | None = None
+    """Unless inliers is set: a list of inlier classes for seed 0, one for seed 1, and so on in turn."""
+    inlier_count: int | None = None
+    """Keep only the first so many of the inlier classes."""
+    outlier_classes: int | None = None
+    """Take outliers from only so many of the other classes, the same ones for every seed."""
+    outliers_from: list[str] | None = None
+    """Take all outliers from elsewhere: folders of pictures, .npz files as for arrays, or datamodules by name."""
 
     default_inliers: ClassVar[Sequence[int | str] | None] = None
     default_budget: ClassVar[int] = 100
@@ -111,12 +75,20 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
 
     def __post_init__(self) -> None:
         LightningDataModule.__init__(self)
-        sizes = ("initial_per_class", "initial_size", "pool_size")
+        sizes = ("initial_per_class", "initial_size", "pool_size", "inlier_count", "outlier_classes")
         at_least(1, **{f"data.{name}": getattr(self, name) for name in sizes})
         if self.outlier_ratio is not None and not 0 <= self.outlier_ratio < 1:
             raise AlkitError(f"data.outlier_ratio must be at least 0 and below 1, got {self.outlier_ratio}.")
         if not 0 < self.test_share < 1:
             raise AlkitError(f"data.test_share must lie between 0 and 1, got {self.test_share}.")
+        if self.initial_share is not None and not 0 < self.initial_share < 1:
+            raise AlkitError(f"data.initial_share must lie between 0 and 1, got {self.initial_share}.")
+        if self.initial_outliers and (self.initial_size is None or self.outlier_ratio is None):
+            raise AlkitError("data.initial_outliers needs data.initial_size and data.outlier_ratio.")
+
+    def standard_inliers(self) -> Sequence[int | str] | None:
+        """The inlier classes where no option names any. None stands for all."""
+        return self.default_inliers
 
     @abstractmethod
     def load(self) -> Source:
@@ -126,12 +98,16 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
         """Load and split the data."""
         source = self.load()
         names = list(source.classes)
-        wanted = self.default_inliers if self.inliers is None else self.inliers
-        inliers = class_ids(names if wanted is None or wanted == "all" else wanted, names)
+        inliers = self._inlier_ids(names, seed)
+        fingerprint, drawn_with = source.fingerprint(), seed if self.pool_seed is None else self.pool_seed
+        if self.split_file and is_published(self.split_file) and source.test:
+            source = replace(source, test=source.test.take(self._published(seed).test_rows(len(source.test.labels))))
+        if self.outlier_classes or self.outliers_from:
+            source = self._with_chosen_outliers(source, inliers)
         classes = [names[inlier] for inlier in inliers]
         if "outlier" in classes:
             raise AlkitError("'outlier' cannot be an inlier class. Name the others in data.inliers.")
-        target_of = np.full(len(names), len(inliers))
+        target_of = np.full(len(source.classes), len(inliers))
         target_of[inliers] = np.arange(len(inliers))
 
         def relabeled(subset: Subset, rows: Rows) -> Subset:
@@ -141,7 +117,7 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
 
         train, test = source.train, source.test
         if test is None:
-            train, test = (train.take(rows) for rows in hold_out(train.labels, self.test_share, seed))
+            train, test = (train.take(rows) for rows in hold_out(train.labels, self.test_share, drawn_with))
         tests = {}
         for metric, subset in {
             "accuracy": test,
@@ -164,20 +140,51 @@ class OpenSetDataModule(Configurable, LightningDataModule, ABC):
             tests,
             source.pictured,
             test.inputs.take(others) if len(others) else None,
+            fingerprint,
         )
 
+    def _inlier_ids(self, names: list[str], seed: int) -> list[int]:
+        wanted: Sequence[int | str] | None = self.inliers
+        if wanted is None:
+            wanted = self.trials[seed % len(self.trials)] if self.trials else self.standard_inliers()
+        wanted = names if wanted is None or wanted == "all" else wanted
+        if (self.inlier_count or 0) > len(wanted):
+            raise AlkitError(f"data.inlier_count is {self.inlier_count}, but only {len(wanted)} inliers are named.")
+        return class_ids(wanted[: self.inlier_count], names)
+
+    def _with_chosen_outliers(self, source: Source, inliers: list[int]) -> Source:
+        others = np.setdiff1d(np.arange(len(source.classes)), inliers)
+        if (count := 0 if self.outliers_from else self.outlier_classes or 0) > len(others):
+            raise AlkitError(f"data.outlier_classes is {count}, but only {len(others)} classes are not inliers.")
+        kept = np.concatenate([inliers, np.random.default_rng(0).permutation(others)[:count]])
+        train, test = (s and s.take(np.flatnonzero(np.isin(s.labels, kept))) for s in (source.train, source.test))
+        source = replace(source, train=train or source.train, test=test)
+        return with_outliers_from(source, self.outliers_from, self.test_share) if self.outliers_from else source
+
+    def _published(self, seed: int) -> PublishedSplit:
+        return PublishedSplit(Path(self.split_file or "").expanduser(), seed)
+
     def _split(self, train: Subset, targets: Rows, classes: list[str], seed: int) -> Split:
+        if self.split_file and is_published(self.split_file):
+            return self._published(seed).split(targets, len(classes), self.initial_per_class, self.outlier_ratio)
         if self.split_file:
             return load_split(Path(self.split_file).expanduser(), train.ids, classes)
-        return make_split(
+        size = self.initial_size
+        if size is None and self.initial_share:
+            size = max(1, round(self.initial_share * int((targets < len(classes)).sum())))
+        split = make_split(
             targets,
             classes,
-            seed,
+            seed if self.pool_seed is None else self.pool_seed,
             per_class=self.initial_per_class,
-            initial_size=self.initial_size,
+            initial_size=size,
             ratio=self.outlier_ratio,
             pool_size=self.pool_size,
+            initial_outliers=self.initial_outliers,
         )
+        if self.pool_seed is None:
+            return split
+        return with_other_initial(split, targets if size is None else targets // len(classes), seed)
 
     def queryable(self, benchmark: Benchmark) -> Rows:
         """The rows of the pool that a strategy may pick."""

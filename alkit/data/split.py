@@ -1,6 +1,7 @@
 """The open-set split: which images start labeled, which form the pool, which are tested."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,8 +60,9 @@ def make_split(
     initial_size: int | None = None,
     ratio: float | None = None,
     pool_size: int | None = None,
+    initial_outliers: bool = False,
 ) -> Split:
-    """Draw the initial labels, all inliers, and then the pool.
+    """Draw the initial labels, and then the pool.
 
     Args:
         targets: Each image's index in `classes`, or len(classes) for an outlier.
@@ -70,10 +72,21 @@ def make_split(
         initial_size: Instead of `per_class`, this many inliers regardless of class.
         ratio: The share of outliers in the pool. Default: as in the data.
         pool_size: Default: as large as the ratio allows.
+        initial_outliers: The ratio holds for the `initial_size` labels too. Otherwise they are all inliers.
     """
     order = np.random.default_rng(derive(seed, "split")).permutation(len(targets))
     is_inlier = targets[order] < len(classes)
     inliers, outliers = order[is_inlier], order[~is_inlier]
+    if initial_outliers and initial_size and ratio:
+        first_in, first_out = (math.floor(initial_size * share + 1e-6) for share in (1 - ratio, ratio))
+        if not 0 < first_in <= len(inliers) or first_out > len(outliers):
+            raise AlkitError(
+                f"data.initial_size {initial_size} asks for {first_in:,} inliers and {first_out:,} outliers. There are "
+                f"{len(inliers):,} and {len(outliers):,}, and it takes at least one inlier."
+            )
+        keep_in, keep_out = _pool_counts(len(inliers), len(outliers), ratio, pool_size and pool_size + initial_size)
+        pool = np.concatenate([inliers[first_in:keep_in], outliers[first_out:keep_out]])
+        return Split(np.sort(np.concatenate([inliers[:first_in], outliers[:first_out]])), np.sort(pool))
     if initial_size is not None:
         if initial_size > len(inliers):
             raise AlkitError(f"data.initial_size is {initial_size}, but there are {len(inliers):,} inliers.")
@@ -88,6 +101,14 @@ def make_split(
     inliers = inliers[~np.isin(inliers, initial)]
     keep_in, keep_out = _pool_counts(len(inliers), len(outliers), ratio, pool_size)
     return Split(np.sort(initial), np.sort(np.concatenate([inliers[:keep_in], outliers[:keep_out]])))
+
+
+def with_other_initial(split: Split, kinds: Rows, seed: int) -> Split:
+    """The same images, with the initial labels drawn again: as many of each kind [N] as before."""
+    order = np.random.default_rng(derive(seed, "initial")).permutation(np.union1d(split.initial, split.pool))
+    wanted = zip(*np.unique(kinds[split.initial], return_counts=True))
+    initial = np.sort(np.concatenate([order[kinds[order] == kind][:count] for kind, count in wanted]))
+    return Split(initial, np.setdiff1d(order, initial))
 
 
 def _pool_counts(inliers: int, outliers: int, ratio: float | None, size: int | None) -> tuple[int, int]:

@@ -23,6 +23,7 @@ def untrained_spec(
     size = wants.size or 0
     small_stem = size <= 64 if options.stem == "auto" else options.stem == "small"
     spec = EncoderSpec(backbone_name(options), (channels, size, size), list(wants.mean), list(wants.std), small_stem)
+    spec.init = options.init
     body = spec.build().body  # Also finds a wrong name before any long work.
     return replace(spec, weights=read_weights(options.weights, body) if options.weights else weights)
 

@@ -32,4 +32,5 @@ def bank_folder(options: ModelOptions, own: tuple[int, dict[str, Tensor]] | None
         [options.aspect, options.value_range, DECODER],
         None if own is None else [own[0], state_digest(own[1])],
         made_from({"backbone": options.backbone}),
+        *([options.mean, options.std] if options.mean or options.std else []),
     )

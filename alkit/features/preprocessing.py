@@ -16,6 +16,7 @@ def preprocessing_of(options: ModelOptions, inputs: Inputs) -> hub.Preprocessing
     """The user's options come first, then a pretrained model's wishes, then the data's own size."""
     name = backbone_name(options)
     own = hub.preprocessing(name) if hub.is_pretrained(name) else hub.Preprocessing()
+    own = replace(own, mean=tuple(options.mean or own.mean), std=tuple(options.std or own.std))
     if not options.normalize:
         own = replace(own, mean=(0.0,) * 3, std=(1.0,) * 3)
     crop = 1.0 if options.aspect in ("pad", "squash") else own.crop  # Whoever asks for the whole picture gets it all.

@@ -31,11 +31,11 @@ def kernel(points: Tensor, centres: Tensor) -> Tensor:
 def regress(centres: Tensor, scores: Tensor) -> Tensor:
     """Coefficients [S, T] from unit features [S, D] and standardised scores [S, T].
 
-    The target is exp(score): only the best fits matter, and the order among bad ones is mostly noise.
+    The target is the square of what lies above 1: only the best fits matter, and the order of bad ones is noise.
     """
-    gram, targets = kernel(centres, centres), scores.clamp_max(5).exp()
+    gram = kernel(centres, centres)
     gram.diagonal().add_(RIDGE)
-    return torch.linalg.solve(gram, targets - targets.median(0).values)
+    return torch.linalg.solve(gram, (scores.clamp_max(6) - 1).relu().square())
 
 
 def carried(points: Tensor, centres: Tensor, coefficients: Tensor) -> Tensor:
@@ -86,8 +86,9 @@ class TextScores:
         rows, true = self.embedded([text])
         if len(rows) == len(self.images):
             return torch.empty(len(rows)).index_copy_(0, rows, true[:, 0])
-        guesses = (self._carried(rows, true)[:, 0] + true.clamp_max(5).exp().median()).clamp_min(0.05).log()
-        return guesses.index_copy_(0, rows, true[:, 0])
+        guesses = self._carried(rows, true)[:, 0]
+        # Back to the scale of scores. Below 1 that is only an order.
+        return torch.where(guesses > 1, 1 + guesses.sqrt(), 2 * guesses).index_copy_(0, rows, true[:, 0])
 
     def _images(self, rows: Tensor) -> Tensor:
         return self.model.images(self.images.take(rows.numpy()))

@@ -22,7 +22,8 @@ _OWN_START = re.compile(
     rb"|path,label,source,time(,author)?|id(,label)?|strategy,(seeds|round),[\w,]*)\r?\n"
     rb'|\[\]$|\[\n \{\n  "data": \{\n   "image": "/data/local-files/|\[\n \{\n  "name": ".*",\n  "type": "tag"'
     rb'|<View>\n  <Image name="photo" value="\$image" />\n  <Choices name="label"'
-    rb"|<!doctype html>(?s:.{0,300})<title>alkit|(%|<!--) Written by alkit)"
+    rb'|\{"written by alkit"'
+    rb"|<!doctype html>(?s:.{0,300})<title>alkit|(%|<!--|#!/bin/bash\n#) Written by alkit)"
 )
 
 

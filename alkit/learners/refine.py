@@ -11,6 +11,7 @@ from alkit.data.store import Store
 from alkit.io import tensor_files
 from alkit.io.files import cache_folder, digest
 from alkit.io.locks import waiting_lock
+from alkit.io.shared_work import shared_work
 from alkit.kernels.blocks import by_rows
 from alkit.kernels.neighbours import nearest_neighbours
 
@@ -62,9 +63,10 @@ def _graph(points: Tensor, fingerprint: str) -> Tensor:
     if not count:
         return torch.arange(len(points), device=points.device)[:, None]
     path = cache_folder("neighbours") / f"{digest(fingerprint, count)}.pt"
-    with waiting_lock(path.with_suffix(".lock"), "finding the same neighbours"):
+    with shared_work(path) as building, waiting_lock(path.with_suffix(".lock"), "finding the same neighbours"):
         graph = tensor_files.load_if_whole(path)
         if graph is None:
-            graph = nearest_neighbours(points, count, seeds.generator("neighbours")).int().cpu()
+            with building():
+                graph = nearest_neighbours(points, count, seeds.generator("neighbours")).int().cpu()
             tensor_files.save(path, graph)
     return graph.to(points.device)

@@ -10,8 +10,10 @@ from alkit.config.options import ModelOptions
 from alkit.data.datamodule import OpenSetDataModule
 from alkit.errors import AlkitError
 from alkit.io.files import sole_writer
+from alkit.loop.plan import Origin
 from alkit.loop.run import Run
 from alkit.loop.setup import Setup
+from alkit.runs import recovery
 from alkit.strategy import Strategy
 
 
@@ -46,13 +48,18 @@ class Experiment:
     """Arguments of Lightning's Trainer."""
     saved_trainer: dict[str, Any] | None = field(default=None, repr=False)
     """`trainer` as plain data, where the command line has the arguments of its loggers and callbacks."""
+    labels_from: str | None = None
+    """A run folder whose picks take the strategy's place, round by round. `alkit retrain` sets it."""
+    origin: Origin = field(default_factory=Origin, repr=False)
 
-    def run(self) -> Result:
-        """Run the rounds that the run folder does not hold yet."""
+    def run(self, restart: bool = False) -> Result:
+        """Run the rounds that the run folder does not hold yet. With `restart`, those that it holds are set aside."""
         setup = Setup(self)
         with setup.ranks.watched():
-            setup.load()
+            setup.load(fresh=restart)
             with setup.ranks.holding(sole_writer(setup.folder.path, "Wait for it, or choose another --out.")):
+                if restart:
+                    setup.ranks.first(lambda: recovery.set_aside(setup.folder))
                 return Result(setup.folder.path, [record.metrics for record in Run(setup).finish()])
 
     def pretrain(self) -> dict[str, torch.Tensor]:

@@ -32,7 +32,9 @@ def filled(model: ModelOptions, strategy: Strategy, *, filter: bool, features: b
     )
 
 
-def resolve(model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool) -> ModelOptions:
+def resolve(
+    model: ModelOptions, strategy: Strategy, *, filter: bool, features: bool, flippable: bool, selects: bool = True
+) -> ModelOptions:
     """As `filled`, but it refuses options that cannot work together."""
     model = filled(model, strategy, filter=filter, features=features, flippable=flippable)
     learner, on_features = model.learner or "", features or model.frozen
@@ -52,9 +54,10 @@ def resolve(model: ModelOptions, strategy: Strategy, *, filter: bool, features: 
         raise AlkitError(f"The {learner} learner cannot use model.names. Use --model.learner kernel.")
     if model.backbone:
         check_backbone(model.backbone)
-    if filter:
-        need_outlier_class("--filter", model)
-    strategy.check(model)
+    if selects:
+        if filter:
+            need_outlier_class("--filter", model)
+        strategy.check(model)
     return model
 
 

@@ -1,7 +1,6 @@
 """The rounds of an experiment, each committed to the run folder as it ends."""
 
 import shutil
-import time
 from functools import cache
 from typing import Any
 
@@ -15,11 +14,13 @@ from alkit.features.text_scores import prompt
 from alkit.inference.saved_model import save_model
 from alkit.io import console, tensor_files
 from alkit.io.files import atomic
+from alkit.io.shared_work import Ledger, ledger, own_clock
 from alkit.loop.controller import Controller
 from alkit.loop.metrics import batch_similarity
 from alkit.loop.oracle import BenchmarkOracle
 from alkit.loop.setup import Setup
 from alkit.reporting.summary import round_line, summarise
+from alkit.round import Round
 from alkit.runs import recovery
 from alkit.runs.artifacts import artifacts
 from alkit.runs.folder import Record
@@ -33,6 +34,14 @@ class Run:
 
     def finish(self) -> list[Record]:
         """Play the rounds that the folder does not hold yet, and return all."""
+        self.ledger = Ledger()
+        token = ledger.set(self.ledger)
+        try:
+            return self._finish()
+        finally:
+            ledger.reset(token)
+
+    def _finish(self) -> list[Record]:
         setup = self.setup
         self.engine.mixed_precision = self.ranks.first(self._mixed_precision)
         setup.config["model"]["mixed_precision"] = self.engine.mixed_precision
@@ -119,8 +128,14 @@ class Run:
             raise AlkitError("model.names needs pictures. Add images_pictured and x_pictured to the features' file.")
         return scores.examples([prompt(name) for name in names])
 
+    def _picks(self, round: Round) -> Tensor:
+        if not self.setup.transfer:
+            return self.controller.choose(round, self.setup.budget)
+        position_of = {self.pool.ids[row]: position for position, row in enumerate(self.pool.unlabeled.tolist())}
+        return torch.tensor([position_of[image] for image in self.setup.transfer.batches[round.index]])
+
     def _play(self, index: int, last: bool) -> Record:
-        began = time.perf_counter()
+        began = own_clock()
         pool, folder, scratch = self.pool, self.folder, self.folder.path / "scratch" / str(index)
         rows, is_inlier = pool.unlabeled, pool.targets < len(self.setup.benchmark.classes)
         round, predictor = self.controller.train(index, scratch)
@@ -138,10 +153,11 @@ class Run:
         }
         record, arrays = Record(metrics, weights=weights), {}
         if not last:
-            picks = self.controller.choose(round, self.setup.budget)
+            picks = self._picks(round)
             targets = self.oracle.answer(rows[picks])
             pool.add(rows[picks], targets, index + 1)
-            self.controller.reveal(index, round.pool.keys[picks], targets)
+            if not self.setup.transfer:
+                self.controller.reveal(index, round.pool.keys[picks], targets)
             record.answers = [
                 (pool.ids[row], self.setup.names[t]) for row, t in zip(rows[picks].tolist(), targets.tolist())
             ]
@@ -150,8 +166,10 @@ class Run:
             metrics |= round.notes.values
             arrays = artifacts(round, rows, picks, self.setup.benchmark.train.inputs, pool.ids)
         metrics |= {f"seconds_{phase}": seconds for phase, seconds in round.context.seconds.items()}
-        metrics["seconds"] = time.perf_counter() - began
+        metrics["seconds"] = own_clock() - began
         metrics |= open_set
+        if self.ledger.costs:
+            metrics["shared_seconds"] = sum(self.ledger.costs.values())
         record.metrics = {name: float(f"{v:.6f}") if isinstance(v, float) else v for name, v in metrics.items()}
         self.records[index:] = [record]
 

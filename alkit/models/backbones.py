@@ -42,6 +42,17 @@ class Residual(nn.Module):
         return self.branch(images).add_(self.shortcut(images)).relu_()
 
 
+class Bottleneck(Residual):
+    """ResNet50's block, which works at a quarter of its output's width."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, stride)
+        width = outputs // 4
+        self.branch = nn.Sequential(
+            *conv(inputs, width, kernel=1), *conv(width, width, stride), *conv(width, outputs, kernel=1, relu=False)
+        )
+
+
 class WideBlock(nn.Module):
     """The pre-activation block of Wide ResNets (Zagoruyko and Komodakis, 2016)."""
 
@@ -95,6 +106,26 @@ def resnet18(small_stem: bool) -> Staged:
     return _he_initialised(Staged(stages))
 
 
+def _narrow_resnet(channels: int, block: type[Residual], depths: list[int], widening: int) -> Staged:
+    """At a quarter of the usual width, as the papers on class mismatch have it."""
+    stages, inputs = [], 16
+    for number, depth in enumerate(depths):
+        width = 16 * widening << number
+        first = block(inputs, width, 2 if number else 1)
+        stages.append(nn.Sequential(first, *(block(width, width) for _ in range(depth - 1))))
+        inputs = width
+    stages[0].insert(0, conv(channels, 16))
+    return _he_initialised(Staged(list(stages)))
+
+
+def narrow_resnet18(channels: int, size: int) -> Staged:
+    return _narrow_resnet(channels, Residual, [2, 2, 2, 2], 1)
+
+
+def narrow_resnet50(channels: int, size: int) -> Staged:
+    return _narrow_resnet(channels, Bottleneck, [3, 4, 6, 3], 4)
+
+
 def wrn28_2(channels: int, size: int) -> Staged:
     groups = [
         nn.Sequential(WideBlock(inputs, width, stride), *(WideBlock(width, width) for _ in range(3)))
@@ -128,5 +159,7 @@ BUILDERS: dict[str, Callable[[int, int], Staged]] = {
     "small_resnet": small_resnet,
     "wrn28_2": wrn28_2,
     "vgg16": vgg16,
+    "narrow_resnet18": narrow_resnet18,
+    "narrow_resnet50": narrow_resnet50,
 }
 NAMES = BUILT_IN

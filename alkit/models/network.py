@@ -74,6 +74,8 @@ class EncoderSpec:
     small_stem: bool = True
     weights: dict[str, Tensor] | None = None
     """The state of the encoder's body to start from."""
+    init: str = "he"
+    """As `model.init`."""
 
     def build(self) -> Encoder:
         """A new encoder, with `weights` or else from torch's global generator."""
@@ -83,6 +85,10 @@ class EncoderSpec:
                 mean, std = mean.mean(), std.mean()
             mean, std = mean.view(-1, 1, 1), std.view(-1, 1, 1)
         body = self._body()
+        if self.init == "pytorch" and isinstance(body, backbones.Staged):
+            for layer in body.modules():
+                if isinstance(layer, nn.Conv2d):
+                    layer.reset_parameters()
         if self.weights is not None:
             body.load_state_dict(self.weights)
         try:

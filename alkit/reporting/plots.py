@@ -1,6 +1,7 @@
 """Figures. They are drawn without pyplot, so they need no display and leave no global state."""
 
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,15 @@ Array = NDArray[Any]
 
 def _canvas(x: str, y: str, size: tuple[float, float] = (6.4, 4.0)) -> tuple[Figure, Axes]:
     figure = Figure(figsize=size, layout="constrained")
-    axes = figure.subplots()
-    axes.set(xlabel=x, ylabel=y)
+    return figure, _styled(figure.subplots(), x, y)
+
+
+def _styled(axes: Axes, x: str, y: str) -> Axes:
+    axes.set(xlabel=x, ylabel=_plain(y))
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_axisbelow(True)
     axes.grid(alpha=0.25)
-    return figure, axes
+    return axes
 
 
 def _plain(name: str) -> str:
@@ -46,13 +50,26 @@ def learning_curve(strategy: str, rows: Sequence[Mapping[str, Any]]) -> Figure:
 
 def bands(curves: Mapping[str, tuple[Array, Array, Array]], order: Sequence[str], x: str, y: str) -> Figure:
     """A line with a band for each (x, mean, deviation). `order` keeps a name's colour the same everywhere."""
-    figure, axes = _canvas(x, y, (8.4, 4.4))
-    for name, (where, mean, deviation) in curves.items():
-        look = style(order.index(name))
-        axes.plot(where, mean, marker="o", markersize=3, label=_plain(name), **look)
-        axes.fill_between(where, mean - deviation, mean + deviation, color=look["color"], alpha=0.12, linewidth=0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return panels({"": curves}, order, x, y)
+
+
+def panels(
+    curves: Mapping[str, Mapping[str, tuple[Array, Array, Array]]], order: Sequence[str], x: str, y: str
+) -> Figure:
+    """As `bands`, once under each title, with one legend."""
+    across = min(3, len(curves))
+    down, lines = -(-len(curves) // across), {}
+    figure = Figure(figsize=(8.4, 4.4) if across == 1 else (2 + 3.4 * across, 0.4 + 3 * down), layout="constrained")
+    for place, (title, panel) in enumerate(curves.items()):
+        axes = _styled(figure.add_subplot(down, across, place + 1), x, "" if place % across else y)
+        axes.set_title(_plain(title), fontsize=10)
+        for name, (where, mean, deviation) in panel.items():
+            look = style(order.index(name))
+            [lines[name]] = axes.plot(where, mean, marker="o", markersize=3, **look)
+            axes.fill_between(where, mean - deviation, mean + deviation, color=look["color"], alpha=0.12, linewidth=0)
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    labels = [fill(_plain(name), 32) for name in lines]
+    figure.legend(lines.values(), labels, loc="outside right upper", frameon=False, fontsize=9)
     return figure
 
 

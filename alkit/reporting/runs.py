@@ -1,18 +1,25 @@
-"""Finding run folders, grouping those that differ only in their seed, and saying when groups cannot be compared."""
+"""Finding run folders, and grouping those that differ only in their seed."""
 
-from collections import defaultdict
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from alkit.errors import AlkitError, listing
+from alkit.config.editions import tells_apart
+from alkit.errors import AlkitError
 from alkit.io import console
-from alkit.io.files import digest, existing
-from alkit.runs.folder import Record, RunFolder
+from alkit.io.files import digest
+from alkit.moved import keep_old_names
+from alkit.reporting import names
+from alkit.runs.folder import Record, RunFolder, run_folders
+from alkit.runs.identity import LOCATIONS
+
+SWEEP_FILE = "sweep.json"
+"""`alkit compare` lists its runs and its grid there, so that a report misses none."""
 
 
 @dataclass
@@ -25,96 +32,125 @@ class Run:
     def seed(self) -> int:
         return self.info["identity"]["seed"]
 
+    @property
+    def ended(self) -> bool:
+        return bool(self.records) and self.records[-1].answers is None
+
 
 @dataclass
 class Group:
     name: str
     options: dict[str, Any]
     runs: list[Run]
+    failed: list[Run] = field(default_factory=list)
+    """Those that did not get as far as the report goes. They are in no figure."""
+    method: str = ""
+    """The name without the setting."""
+    setting: str = ""
+    """What it shares with the groups that it is compared with, such as an outlier ratio."""
+    block: str = ""
+    """The part of the setting that was varied on purpose."""
+    rounds: int = 0
+    """How many records of each run count; 0 for all that they share."""
 
     @property
     def strategy(self) -> str:
-        return _short(self.options["strategy"])
+        return names.short(self.options["strategy"])
 
     def values(self, metric: str, rounds: int | None = None) -> NDArray[np.float64]:
-        """[runs, rounds], over the rounds that all its runs have; NaN where one lacks the metric."""
-        rounds = rounds or min(len(run.records) for run in self.runs)
-        return np.array([[record.metrics.get(metric) for record in run.records[:rounds]] for run in self.runs], float)
+        """[runs, rounds], over the rounds that the report covers; NaN where a run lacks the metric."""
+        rounds = rounds or self.rounds or min(len(run.records) for run in self.runs)
+        rows = [[record.metrics.get(metric) for record in run.records[:rounds]] for run in self.runs]
+        return np.array(rows, float).reshape(len(rows), rounds)
 
 
-def _short(value: Any) -> str:
-    return str(value).removeprefix("alkit.named.strategies.").removeprefix("alkit.named.datamodules.")
+def load_groups(paths: Iterable[Path], rounds: int | None = None, sweep: Path | None = None) -> list[Group]:
+    """All runs at or below some paths, up to a round.
 
-
-def load_groups(paths: Iterable[Path]) -> list[Group]:
-    """All runs at or below some paths."""
-    found = {
-        file.parent.resolve(): file.parent for path in paths for file in existing(path, "The folder").rglob("run.json")
-    }
+    Args:
+        paths: Run folders, or folders that hold them.
+        rounds: The last round to report. Default: the last that all finished runs have.
+        sweep: The folder of the sweep that the paths belong to.
+    """
+    paths = list(paths)
+    runs = [Run(folder, folder.info(), folder.records()) for folder in map(RunFolder, run_folders(paths))]
+    if not any(run.records for run in runs):
+        raise AlkitError("Found no run with a finished round. Give run folders, or folders that hold them.")
+    grid: list[str] = []
+    for file in [file for path in ([sweep] if sweep else paths) for file in path.rglob(SWEEP_FILE)]:
+        flags, planned = _read_sweep(file)
+        grid += flags
+        runs += [run for run in planned if not run.folder.exists]
     groups: dict[str, Group] = {}
-    for path in sorted(found.values()):
-        folder = RunFolder(path)
-        run = Run(folder, folder.info(), folder.records())
-        if not run.records:
-            console.warn(f"Left out {path}: it has no finished round.")
-            continue
-        options = {key: value for key, value in run.info["identity"].items() if key != "seed"}
+    for run, options in sorted(zip(runs, _comparable_options(runs)), key=lambda pair: -len(pair[0].records)):
         group = groups.setdefault(digest(options), Group("", options, []))
         if twin := next((other for other in group.runs if other.seed == run.seed), None):
-            console.warn(f"Left out {path}: it repeats {twin.folder.path}.")
+            console.warn(f"Left out {run.folder.path}: it repeats {twin.folder.path}.")
         else:
             group.runs.append(run)
-    if not groups:
-        raise AlkitError("Found no run with a finished round. Give run folders, or folders that hold them.")
-    for group in groups.values():
+    found = sorted(groups.values(), key=lambda group: min(run.folder.path for run in group.runs))
+    for group, named in zip(found, names.name_all([group.options for group in found], grid)):
+        group.block, group.setting, group.method, group.name = named
         group.runs.sort(key=lambda run: run.seed)
-        varying = _varying([other for other in groups.values() if other.strategy == group.strategy])
-        details = [f"{key.partition('.')[2] or key}={_short(group.options.get(key, 'default'))}" for key in varying]
-        group.name = f"{group.strategy} ({', '.join(details)})" if details else group.strategy
-    return list(groups.values())
+    for block in {group.block for group in found}:
+        _cut([group for group in found if group.block == block], rounds)
+    return found
 
 
-def _varying(groups: list[Group]) -> list[str]:
-    """The options that differ. A run leaves newer ones out at their default, and those of a class that it lacks."""
-    keys = dict.fromkeys(key for group in groups for key in group.options)
-    differing = [key for key in keys if len({repr(group.options.get(key, ...)) for group in groups}) > 1]
-    return [
-        key
-        for key in differing
-        if all(key in group.options for group in groups) or not any(key.startswith(f"{c}.") for c in differing)
-    ]
+def _read_sweep(file: Path) -> tuple[list[str], list[Run]]:
+    try:
+        saved = json.loads(file.read_bytes())
+        planned = [Run(RunFolder(file.parent / Path(name).name), info, []) for name, info in saved["runs"].items()]
+        return list(saved["grid"]), [run for run in planned if run.seed is not None]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise AlkitError(f"{file} is damaged. Repeat the compare command, or delete it.") from None
 
 
-def caveats(groups: list[Group]) -> list[str]:
-    """Why differences between these groups may not be due to their strategies and recipes."""
-    recipe = (
-        "strategy",
-        "filter",
-        *(f"model.{name}" for name in ("learner", "members", "semi", "outlier_class", "aux_loss")),
-    )
-    notes = []
-    if keys := [key for key in _varying(groups) if key.partition(".")[0] != "strategy" and key not in recipe]:
-        notes.append(f"The runs are not comparable as strategies: they differ in {listing(keys)}.")
-    runs = [run for group in groups for run in group.runs]
-    splits = defaultdict(set)
+def _comparable_options(runs: list[Run]) -> list[dict[str, Any]]:
+    """Each run's options without its seed. Files count by their content, where the run has recorded that."""
+    first_named: dict[tuple[str, str], Any] = {}
+    content_at: dict[tuple[str, Path], str] = {}
+
+    def content(run: Run, flag: str) -> str | None:
+        return run.info.get("source") if flag in LOCATIONS else run.info.get("made_from", {}).get(flag)
+
+    files = [(run, flag) for run in runs for flag in (*LOCATIONS, "model.weights") if flag in run.info["identity"]]
+    for run, flag in files:
+        if known := content(run, flag):
+            content_at.setdefault((flag, Path(str(run.info["identity"][flag])).expanduser().resolve()), known)
+    options = {id(run): {k: v for k, v in run.info["identity"].items() if k != "seed"} for run in runs}
+    for run, flag in files:
+        name = options[id(run)][flag]
+        place = Path(str(name)).expanduser().resolve()
+        key = content(run, flag) or content_at.get((flag, place), str(place))
+        if (flag, key) not in first_named:
+            taken = sum(flag == other and str(value).startswith(str(name)) for (other, _), value in first_named.items())
+            first_named[flag, key] = f"{name} (version {taken + 1})" if name in first_named.values() and taken else name
+        options[id(run)][flag] = first_named[flag, key]
     for run in runs:
-        splits[run.seed].add(run.info["split"])
-    if seeds := [seed for seed, seen in splits.items() if len(seen) > 1]:
-        notes.append(f"Runs with the same seed ({listing(seeds)}) saw different data, and are not paired.")
-    if len({tuple(run.seed for run in group.runs) for group in groups}) > 1:
-        notes.append("The strategies ran on different seeds. Paired differences use the shared ones.")
-    if len(lengths := {len(run.records) - 1 for run in runs}) > 1:
-        notes.append(
-            f"The runs have from {min(lengths)} to {max(lengths)} rounds. The summary stops at round {min(lengths)}."
-        )
-    if len(precisions := {run.info.get("precision") or _first_precision(run) for run in runs}) > 1:
-        notes.append(f"The runs were trained at different precisions: {listing(sorted(precisions))}.")
-    if len({digest(run.info["versions"]) for run in runs}) > 1:
-        notes.append("The runs were made with different library versions.")
-    return notes
+        own = options[id(run)]
+        own.pop("model.edition", None)
+        if run.info.get("edition", 1) == 1 and tells_apart(own):
+            own["model.edition"] = 1
+    for flag in {flag for run in runs for flag in run.info.get("made_from", {})} - {"model.weights"}:
+        for name in {str(options[id(run)].get(flag)) for run in runs}:
+            alike = [run for run in runs if str(options[id(run)].get(flag)) == name]
+            if len({content(run, flag) for run in alike} - {None}) > 1:  # The plugin was edited between them.
+                for run in alike:
+                    options[id(run)][f"{flag}.code"] = (content(run, flag) or "unknown")[:7]
+    return list(options.values())
 
 
-def _first_precision(run: Run) -> str:
-    """The first release recorded only the option."""
-    given = str(run.info["identity"].get("trainer.precision") or 32)
-    return {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}.get(given, given)
+def _cut(groups: list[Group], rounds: int | None) -> None:
+    """Decide how far a report goes. A run that broke off does not shorten the others."""
+    runs = [run for group in groups for run in group.runs if run.records]
+    lengths = [len(run.records) for run in runs]
+    reach = min([len(run.records) for run in runs if run.ended] or lengths or [1])
+    if rounds is not None:
+        reach = min(rounds + 1, max(lengths, default=1))
+    for group in groups:
+        group.rounds, group.failed = reach, [run for run in group.runs if len(run.records) < reach]
+        group.runs = [run for run in group.runs if len(run.records) >= reach]
+
+
+keep_old_names(__name__)

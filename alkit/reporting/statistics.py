@@ -1,13 +1,16 @@
 """The numbers that compare groups of runs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from alkit.errors import AlkitError, suggestion
+from alkit.reporting import names
+from alkit.reporting.metric import ACCURACY, Metric
 from alkit.reporting.runs import Group
 
 Array = NDArray[np.float64]
@@ -42,6 +45,24 @@ def interval(differences: Array) -> tuple[float, float]:
     return float(differences.mean()), float(stdtrit(count - 1, 0.975) * deviation(differences) / math.sqrt(count))
 
 
+def paired_p(differences: Array) -> float:
+    """Of the two-sided paired t-test; NaN for fewer than two seeds."""
+    if len(differences) < 2 or np.isnan(differences).any():
+        return math.nan
+    error = float(deviation(differences)) / math.sqrt(len(differences))
+    if error < 1e-9:  # Equal differences say nothing of their spread, so only their signs count.
+        return 1.0 if abs(differences.mean()) < 1e-9 else 0.5 ** (len(differences) - 1)
+    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected for their number (Holm, 1979). NaN stays NaN, and does not count."""
+    values, corrected = np.array(p_values, float), np.full(len(p_values), math.nan)
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    corrected[order] = np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected.tolist()
+
+
 @dataclass
 class Standing:
     """One row of the leaderboard. Accuracies are fractions, and NaN stands for 'not available'."""
@@ -59,35 +80,58 @@ class Standing:
     area_gain: float
     area_gain_interval: float
     seconds: float
+    metric: str = "accuracy"
+    """What `final`, `area` and the gains measure."""
+    setting: str = ""
+    recipe: str = ""
+    failed_seeds: int = 0
+    final_p: float = math.nan
+    area_p: float = math.nan
+    """Of the gains, corrected over all rows."""
+    labels_to_target: float = math.nan
+    shared_seconds: float = math.nan
+    published: float = math.nan
+    published_source: str = ""
 
 
 def find_baseline(groups: list[Group], name: str | None) -> Group | None:
-    """The group of that name or strategy; by default random, if it ran."""
-    found = [g for g in groups if g.name == name] or [g for g in groups if g.strategy == (name or "random")]
+    """The group of that name, or the plainest of that strategy; by default random, if it ran."""
+    found = [g for g in groups if name in (g.name, g.method)] or [g for g in groups if g.strategy == (name or "random")]
     if name and not found:
         raise AlkitError(f"The baseline '{name}' is not among the runs. {suggestion(name, (g.name for g in groups))}")
-    return found[0] if found else None
+    return min(found, key=lambda group: len(group.method), default=None)
 
 
-def standings(groups: list[Group], baseline: Group | None) -> list[Standing]:
-    """The groups by area under the curve, over the rounds that all runs have."""
-    rounds = min(len(run.records) for group in groups for run in group.runs)
+def curves(group: Group, metric: str, rounds: int | None = None) -> tuple[Array, Array]:
+    """Labels and values [runs, rounds], over the rounds that have the metric: round 0 has no inlier rate, for one."""
+    labels, values = group.values("labeled", rounds), group.values(metric, rounds)
+    has = np.isfinite(values).all(0)
+    return (labels[:, has], values[:, has]) if has.any() else (labels, values)
 
-    def scores(group: Group) -> dict[tuple[int, str], Array]:
-        accuracy = group.values("accuracy", rounds)
-        both = np.stack([accuracy[:, -1], area(group.values("labeled", rounds), accuracy)], 1)
-        return {(run.seed, run.info["split"]): row for run, row in zip(group.runs, both)}
 
-    reference = scores(baseline) if baseline else {}
+def scores(group: Group, metric: str, rounds: int | None = None) -> dict[tuple[int, str], Array]:
+    """The final value and the area of each run, by what pairs it with others."""
+    labels, values = curves(group, metric, rounds)
+    both = np.stack([values[:, -1], area(labels, values)], 1)
+    return {(run.seed, run.info["split"]): row for run, row in zip(group.runs, both)}
+
+
+def paired(ours: dict[tuple[int, str], Array], theirs: dict[tuple[int, str], Array]) -> Array:
+    """The differences [pairs, 2]."""
+    return np.array([ours[key] - theirs[key] for key in ours if key in theirs]).reshape(-1, 2)
+
+
+def standings(groups: list[Group], baseline: Group | None, metric: Metric = ACCURACY) -> list[Standing]:
+    """The groups of one setting by area under the curve, over the rounds that all their runs have."""
+    groups = [group for group in groups if group.runs]
+    rounds = min((group.rounds or len(run.records) for group in groups for run in group.runs), default=1)
+    reference = scores(baseline, metric.name, rounds) if baseline and baseline.runs else {}
     level = float(np.mean([row[0] for row in reference.values()])) if reference else math.nan
     rows = []
     for group in groups:
-        own = scores(group)
-        both = np.array(list(own.values()))
-        paired = np.array(
-            [own[key] - reference[key] for key in own if key in reference and group is not baseline]
-        ).reshape(-1, 2)
-        curve = group.values("labeled", rounds).mean(0), group.values("accuracy", rounds).mean(0)
+        own = scores(group, metric.name, rounds)
+        both, gains = np.array(list(own.values())), paired(own, {} if group is baseline else reference)
+        labels, values = (part.mean(0) for part in curves(group, metric.name, rounds))
         (final, mean_area), (final_deviation, area_deviation) = both.mean(0).tolist(), deviation(both).tolist()
         rows.append(
             Standing(
@@ -98,10 +142,18 @@ def standings(groups: list[Group], baseline: Group | None) -> list[Standing]:
                 mean_area,
                 area_deviation,
                 float(group.values("inlier_rate", rounds)[:, 1:].mean()) if rounds > 1 else math.nan,
-                labels_to_reach(*curve, level),
-                *interval(paired[:, 0]),
-                *interval(paired[:, 1]),
+                labels_to_reach(labels, metric.sign * values, metric.sign * level),
+                *interval(gains[:, 0]),
+                *interval(gains[:, 1]),
                 float(group.values("seconds", rounds).sum(1).mean()),
+                metric=metric.name,
+                setting=group.setting,
+                recipe=", ".join(names.spelled(group.options, names.RECIPE)),
+                failed_seeds=len(group.failed),
+                final_p=paired_p(gains[:, 0]),
+                area_p=paired_p(gains[:, 1]),
+                labels_to_target=labels_to_reach(labels, metric.sign * values, metric.sign * metric.target),
+                shared_seconds=float(np.fmax.reduce(group.values("shared_seconds", rounds), axis=None)),
             )
         )
-    return sorted(rows, key=lambda row: -row.area)
+    return sorted(rows, key=lambda row: (math.isnan(row.area), -metric.sign * row.area))

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,13 @@ import yaml
 from numpy.typing import NDArray
 
 from alkit.errors import AlkitError, refuse_newer
-from alkit.io.files import atomic, write_text
+from alkit.io.files import atomic, existing, write_text
 from alkit.io.tables import write_csv
 from alkit.moved import old_names
 
 FORMAT = 1
+REPLACED = "replaced"
+"""The folder, within a run's, that keeps what --restart has set aside."""
 _INFO = {"versions": dict, "identity": dict, "split": str, "classes": list, "initial": list}
 COLUMNS = ("round", "labeled", "labeled_inliers", "accuracy", "ensemble_accuracy", "inlier_rate")
 OPEN_SET = ("balanced_accuracy", "inlier_recall", "auroc", "mean_average_precision")
@@ -118,5 +121,18 @@ class RunFolder:
         labels = [(image, label, index) for index, batch in enumerate(batches) for image, label in batch]
         write_csv(self.path / "labels.csv", ("id", "label", "round"), labels)
         names = dict.fromkeys([*COLUMNS, *(name for record in records for name in record.metrics)])
-        header = sorted(names, key=lambda name: 2 if name in OPEN_SET else name.startswith("seconds"))
+        header = sorted(
+            names, key=lambda name: 2 if name in (*OPEN_SET, "shared_seconds") else name.startswith("seconds")
+        )
         write_csv(self.path / "metrics.csv", header, ([r.metrics.get(name) for name in header] for r in records))
+
+
+def run_folders(paths: Iterable[Path]) -> list[Path]:
+    """All runs at or below some paths, each once. Those that were set aside count only where they are named."""
+    found = {
+        file.parent.resolve(): file.parent
+        for path in paths
+        for file in existing(path, "The folder").rglob("run.json")
+        if REPLACED not in file.relative_to(path).parts[:-2]
+    }
+    return sorted(found.values())

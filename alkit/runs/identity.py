@@ -20,6 +20,7 @@ _FREE = {
         "data.test_outliers",
         "rounds",
         "out",
+        "labels_from",
         "model.parallel",
         "model.compile",
         "model.replay",
@@ -28,6 +29,9 @@ _FREE = {
     *(f"trainer.{name}" for name in ("accelerator", "strategy", "devices", "num_nodes", "sync_batchnorm", "plugins")),
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "profiler", "default_root_dir")),
 }
+
+LOCATIONS = ("data.root", "data.path")
+"""These say where the data lies, not what it is."""
 
 # What always counts: the options that each of alkit's classes had when it was first released. Add a line for a new
 # class, and never change one. All options of other people's classes count.

@@ -1,18 +1,45 @@
 """Opening a run folder again: is it this run's, and how much of it can be kept?"""
 
 import shutil
+from itertools import count
 from typing import Any
 
 from alkit.errors import AlkitError, listing
 from alkit.io import console, tensor_files
 from alkit.io.files import sweep
-from alkit.runs.folder import Record, RunFolder
+from alkit.runs.folder import REPLACED, Record, RunFolder
 from alkit.runs.identity import differences, identity
 
 _FILES = ("labels.csv", "metrics.csv", "config.yaml", "model.pt", "split.json", "learning_curve.png")
 
 
 def claim(folder: RunFolder, info: dict[str, Any], later: dict[str, Any]) -> None:
+    """As `check`, and drop unfinished work that another run left."""
+    check(folder, info, later)
+    if folder.exists:
+        old = folder.info()
+        if _edited(old, info) or (old["identity"], old["split"]) != (info["identity"], info["split"]):
+            shutil.rmtree(folder.path / "scratch", ignore_errors=True)
+
+
+def _edited(old: dict[str, Any], info: dict[str, Any]) -> list[str]:
+    sources = old.get("made_from", {})
+    return [flag for flag, content in info["made_from"].items() if sources.get(flag, content) != content]
+
+
+def set_aside(folder: RunFolder) -> None:
+    """Move a run into a numbered folder of its own, out of the sight of reports."""
+    if not folder.exists:
+        return
+    place = next(path for number in count(1) if not (path := folder.path / REPLACED / str(number)).exists())
+    place.mkdir(parents=True)
+    for name in ("scratch", "rounds", *_FILES, "run.json"):  # run.json last: a kill leaves a run without rounds.
+        if (folder.path / name).exists():
+            (folder.path / name).rename(place / name)
+    console.say(f"Starting again. The earlier run is in {place}.")
+
+
+def check(folder: RunFolder, info: dict[str, Any], later: dict[str, Any]) -> None:
     """Refuse a folder that is neither new nor this run's.
 
     Args:
@@ -31,7 +58,8 @@ def claim(folder: RunFolder, info: dict[str, Any], later: dict[str, Any]) -> Non
         if changed := listing(differences(old, info["identity"], later), 12, "\n  "):
             raise AlkitError(
                 f"{folder.path} holds a run with other options:\n  {changed}\n"
-                "Restore them from its config.yaml to continue that run, or choose another --out."
+                "Restore them from its config.yaml to continue that run, add --restart to start again, "
+                "or choose another --out."
             )
 
     if folder.exists:
@@ -40,15 +68,11 @@ def claim(folder: RunFolder, info: dict[str, Any], later: dict[str, Any]) -> Non
             refuse_changes(old["identity"])
         if begun and old["split"] != info["split"]:
             raise AlkitError(f"The data has changed since {folder.path} was started. Choose another --out.")
-        sources = old.get("made_from", {})
-        edited = [flag for flag, content in info["made_from"].items() if sources.get(flag, content) != content]
-        if begun and edited:
+        if begun and (edited := _edited(old, info)):
             raise AlkitError(
                 f"What --{edited[0]} names has changed since {folder.path} was started, so its rounds would not make "
-                "one curve. Restore it, or choose another --out."
+                "one curve. Restore it, add --restart to start again, or choose another --out."
             )
-        if edited or (old["identity"], old["split"]) != (info["identity"], info["split"]):
-            shutil.rmtree(folder.path / "scratch", ignore_errors=True)
     elif begun:  # Its run.json was deleted, but the config still says what it was.
         refuse_changes(identity(folder.config(), later=later))
     elif taken := [n for n in _FILES if (folder.path / n).exists() and not _is_own_split(folder, n)]:

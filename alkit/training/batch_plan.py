@@ -44,12 +44,8 @@ class BatchPlan:
 
     def __post_init__(self) -> None:
         count = len(self.streams[0].rows)
-        full, rest = divmod(count, self.schedule.batch_size)
-        self.sizes = [self.schedule.batch_size] * full + [rest] * bool(rest)
-        if rest == 1 and full:  # A batch of one would break batch norm.
-            self.sizes[-2:] = [self.schedule.batch_size + 1]
-        self.epochs = max(self.schedule.epochs, math.ceil(self.schedule.min_steps / len(self.sizes)))
-        self.total = self.epochs * len(self.sizes)
+        self.sizes, self.total = self.schedule.batch_sizes(count), self.schedule.steps(count)
+        self.epochs = self.total // len(self.sizes)
 
     def epoch(self, number: int, generator: torch.Generator | None = None) -> Iterator[Step]:
         """The steps of an epoch. `generator` is seeded for it and augments; by default a new one does."""

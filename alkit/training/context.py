@@ -1,6 +1,5 @@
 """The means of a run to build, train and run networks. Learners and strategies reach it through a Round."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from alkit.config.options import ModelOptions, Pretraining, Schedule
 from alkit.data.augmenter import Augmenter
 from alkit.data.store import Store
 from alkit.errors import AlkitError
+from alkit.io.shared_work import own_clock
 from alkit.models import hub
 from alkit.models.network import EncoderSpec, Network, folded
 from alkit.models.predictor import EnsemblePredictor
@@ -45,7 +45,7 @@ class TrainingContext:
     _trained: list[str] = field(default_factory=list)
     _embeddings: dict[str, Tensor] = field(default_factory=dict)
     _built: list[str] = field(default_factory=list)
-    named: Callable[[], tuple[Tensor, Tensor] | None] = lambda: None
+    named: Callable[[], tuple[Tensor, Tensor] | None] = field(default_factory=lambda: lambda: None)
     """Gives the features [S, D] of some pictures and how well each fits each class's name [S, K], if that is known."""
 
     def for_round(self, index: int, scratch: Path | None = None) -> "TrainingContext":
@@ -65,18 +65,21 @@ class TrainingContext:
     @contextmanager
     def timed(self, phase: str) -> Iterator[None]:
         """Add a block's duration to the column seconds_<phase>."""
-        start = time.perf_counter()
+        start = own_clock()
         yield
         if self.engine.device.type == "cuda":
             torch.cuda.synchronize()
-        self.seconds[phase] = self.seconds.get(phase, 0.0) + time.perf_counter() - start
+        self.seconds[phase] = self.seconds.get(phase, 0.0) + own_clock() - start
 
     def spec_of(self, backbone: str | None) -> EncoderSpec:
         """How to build a backbone by name; None is the run's own."""
         if backbone is None or self.on_features or backbone == self.spec.backbone:
             return self.spec
         wants = hub.preprocessing(backbone) if hub.is_pretrained(backbone) else hub.Preprocessing()
-        return replace(self.spec, backbone=backbone, weights=None, mean=list(wants.mean), std=list(wants.std))
+        mean, std = (None, None) if hub.is_pretrained(backbone) else (self.options.mean, self.options.std)
+        return replace(
+            self.spec, backbone=backbone, weights=None, mean=mean or list(wants.mean), std=std or list(wants.std)
+        )
 
     def network(self, outputs: int, name: str, backbone: str | None = None) -> Network:
         """A fresh network whose starting weights derive from the run's seed, the round and `name`."""

@@ -5,6 +5,7 @@ SimCLR: Chen, Kornblith, Norouzi and Hinton, ICML 2020. CSI: Tack, Mo, Jeong and
 
 import math
 from dataclasses import asdict, replace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -18,6 +19,7 @@ from alkit.data.store import Store
 from alkit.io import console, tensor_files
 from alkit.io.files import cache_folder, digest
 from alkit.io.locks import waiting_lock
+from alkit.io.shared_work import shared_work
 from alkit.models.network import Encoder, EncoderSpec
 from alkit.moved import old_names
 from alkit.training.batch_plan import BatchPlan, Stream
@@ -85,6 +87,12 @@ class Contrastive(Objective):
         return loss
 
 
+def _for_key(options: EncoderSpec | Pretraining) -> dict[str, Any]:
+    """Later options count only where they are set, so that what the first release cached is still found."""
+    unset = {"init": "he", "epoch_steps": 0, "drop_last": False}.items()
+    return {name: value for name, value in asdict(options).items() if (name, value) not in unset}
+
+
 @old_names("blueprint")
 def train_contrastive(
     engine: Engine,
@@ -102,8 +110,8 @@ def train_contrastive(
     name, ranks = "CSI" if rotations else "SimCLR", engine.ranks
     views = replace(views, augment=Augmentation(flip=views.augment.flip))
     start = tensor_files.state_digest(spec.weights or {})
-    network = asdict(replace(spec, weights=None))
-    key = digest(name, store.fingerprint, network, start, views.augment.flip, asdict(settings))
+    network = _for_key(replace(spec, weights=None))
+    key = digest(name, store.fingerprint, network, start, views.augment.flip, _for_key(settings))
     if more := made_from({"backbone": spec.backbone}) | engine.shaping_options:
         key, earlier = digest(key, more), cache_folder("pretrained") / f"{key}.resume"
         if earlier.exists():  # Begun before these counted.
@@ -114,14 +122,16 @@ def train_contrastive(
     apart = apart and engine.replays
     with seeds.seeded(settings.seed, name):
         objective = Contrastive(spec.build(), settings, rotations, gather=ranks.world > 1 and not apart)
-    with ranks.holding(waiting_lock(path.with_suffix(".lock"), f"pre-training the same {name}")):
+    lock = waiting_lock(path.with_suffix(".lock"), f"pre-training the same {name}")
+    with shared_work(path) as building, ranks.holding(lock):
         state = ranks.first(lambda: tensor_files.load_if_whole(path))
         if state is None:
             streams, seed = [Stream(torch.arange(len(store)))], seeds.derive(settings.seed, name)
             plan = BatchPlan(streams, settings, store, views, seed)
             verb = "Resuming" if checkpoint.exists() else "Starting"
             console.say(f"{verb} {name} pre-training: {plan.epochs} epochs on {len(store):,} images.")
-            engine.train([Phase(objective, plan, name, checkpoint=checkpoint)], apart)
+            with building():
+                engine.train([Phase(objective, plan, name, checkpoint=checkpoint)], apart)
             state = {key: value.cpu() for key, value in objective.state_dict().items()}
             ranks.first(lambda: tensor_files.save(path, state))
             ranks.first(lambda: checkpoint.unlink(missing_ok=True))

@@ -1,5 +1,6 @@
 # CIFAR-100 without outliers: a Wide-ResNet proxy proposes for a ResNet18.
-# Go and Kim, 2023. "Assumed" marks what the paper and its code leave open.
+# Go and Kim, 2023. tbu/proxy has the proxy's settings, and marks what is assumed.
+if_chosen: [paper/ccal, paper/mqnet, paper/uherding, tbu/diff, tbu/proxy]
 data:
   class_path: cifar100
   init_args:
@@ -8,22 +9,18 @@ data:
 strategy:
   class_path: tbu
   init_args:
-    proxy: wrn28_2
-    warmup:  # Assumed: the warm-up keeps FreeMatch's labeled batch size.
-      {epochs: 50, batch_size: 64, lr: 0.1, optimizer: sgd, nesterov: true, weight_decay: 0.0005, min_steps: 0}
-    freematch:
-      {epochs: 150, batch_size: 64, lr: 0.03, decay: freematch, optimizer: sgd, nesterov: true, weight_decay: 0.0005, min_steps: 0}
-    pool_ratio: 7
-    momentum: 0.999
-    percentile: 10
-    prior: 1.0  # Assumed: the paper's stated prior. Its code uses 1e-7.
+    warmup:
+      {epochs: 50, batch_size: 64, lr: 0.1, optimizer: sgd, nesterov: true, weight_decay: 0.0005, drop_last: true}
+    freematch: {epochs: 150}
 model:
   backbone: resnet18
   mixed_precision: true  # For speed on a GPU; the authors train in float32.
-  normalize: true  # Assumed: ImageNet's mean and deviation serve for the data set's own.
-  augment: {flip: true, pad: 4}
+  init: pytorch
+  mean: [0.5071, 0.4865, 0.4409]
+  std: [0.2673, 0.2564, 0.2762]
+  augment: {flip: true, pad: 4, border: black}
   train:
     {epochs: 200, batch_size: 128, lr: 0.1, decay: steps, milestones: [160], gamma: 0.1,
-     optimizer: sgd, nesterov: true, weight_decay: 0.0005, min_steps: 0}
+     optimizer: sgd, nesterov: true, weight_decay: 0.0005, min_steps: 0, drop_last: true}
 rounds: 4
 budget: 2500

@@ -14,7 +14,7 @@ from alkit.errors import at_least
 from alkit.models import Network, check_backbone
 from alkit.strategies.entropy import Entropy, entropy
 from alkit.strategies.tbu import laplace
-from alkit.strategies.tbu.freematch import FreeMatch
+from alkit.strategies.tbu.freematch import FreeMatch, checks_after
 from alkit.strategy import pick, pick_among
 from alkit.training import Classification
 
@@ -79,6 +79,11 @@ class SEMI(_WithProxy):
     """Pool images per labeled image in a step."""
     momentum: float | None = None
     """Of the thresholds and the weight average. Default: 0.999, or less so that they follow a short run."""
+    separate_views: bool = field(default=False, kw_only=True)
+    """Forward the labeled, weak and strong views one by one, so that batch norm sees each alone."""
+    count_warmup: bool = field(default=False, kw_only=True)
+    """Take the warm-up for a part of training: the five checks fall by the whole length, and the average of the
+    weights starts before it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,9 +96,13 @@ class SEMI(_WithProxy):
 
     def _freematch(self, round: Round, labeled: View) -> FreeMatch:
         network = self._untrained(round)
+        trained = FreeMatch(round, network, self.momentum, self.separate_views)
         if self.warmup.epochs:
             round.train(Classification(network), labeled.stream(), schedule=self.warmup, name="proxy warm-up")
-        trained = FreeMatch(round, network, self.momentum)
+            if self.count_warmup:
+                trained.checks = checks_after(self.warmup.steps(len(labeled)), self.freematch.steps(len(labeled)))
+            else:
+                trained.average.load_state_dict(network.state_dict())
         round.train(
             trained,
             labeled.stream(),

@@ -1,5 +1,6 @@
 """FreeMatch (Wang et al., ICLR 2023), with TBU's five checks for high aleatoric uncertainty."""
 
+import math
 from copy import deepcopy
 
 import torch
@@ -10,6 +11,12 @@ from alkit import Objective, Round, Step
 from alkit.models import Network
 
 CHECKS = (0.5, 0.625, 0.75, 0.875, 1.0)
+
+
+def checks_after(warmup: int, steps: int) -> tuple[float, ...]:
+    """The checks as shares of FreeMatch's steps, when the steps of a warm-up count as training too."""
+    # Half a step early, so that rounding cannot move one.
+    return tuple((max(1, math.ceil(share * (warmup + steps)) - warmup) - 0.5) / steps for share in CHECKS)
 
 
 class Thresholds(nn.Module):
@@ -61,8 +68,10 @@ class FreeMatch(Objective):
     """The pool images that have stayed below their threshold at every check so far."""
     needs_whole_schedule = True  # Before the first check, every image counts as ambiguous.
 
-    def __init__(self, round: Round, network: Network, momentum: float | None) -> None:
+    def __init__(self, round: Round, network: Network, momentum: float | None, separate_views: bool = False) -> None:
         super().__init__()
+        self.checks: tuple[float, ...] = CHECKS
+        self.separate_views = separate_views
         self.round, self.network, self.momentum = round, network, momentum
         self.average = deepcopy(network).requires_grad_(False)
         self.thresholds = Thresholds(network.head.out_features)
@@ -75,7 +84,13 @@ class FreeMatch(Objective):
         labeled, pool = step.batches
         augment = step.views.for_network
         views = [augment.weak(labeled.inputs), augment.weak(pool.inputs), augment.strong(pool.inputs)]
-        known, weak, strong = self.network(torch.cat(views))[0].split([len(view) for view in views])
+        if self.separate_views:
+            known = self.network(views[0])[0]
+            with torch.no_grad():
+                weak = self.network(views[1])[0]
+            strong = self.network(views[2])[0]
+        else:
+            known, weak, strong = self.network(torch.cat(views))[0].split([len(view) for view in views])
         probs = weak.detach().softmax(1)
         self.thresholds.update(probs, self._momentum(step), step)
         passing = self.thresholds.passes(probs) & (pool.weights > 0)
@@ -90,6 +105,6 @@ class FreeMatch(Objective):
             for network in (self.average, self.network)
         )
         torch._foreach_lerp_(averaged, current, 1 - self._momentum(step) ** step.span)
-        if any(step.reaches(share) for share in CHECKS):
+        if any(step.reaches(share) for share in self.checks):
             logits, _ = self.round.run(self.average, self.round.pool)
             self.ambiguous &= ~self.thresholds.passes(logits.softmax(1))

@@ -53,3 +53,20 @@ def test_random_views_differ_repeat_and_stay_in_range():
         assert result.shape == (300, 3, 12, 12) and -1e-6 <= result.min() <= result.max() <= 1 + 1e-6
         assert len(result.unique(dim=0)) > 290 and torch.equal(result, view(views(12, min_area=0.3)))
     assert torch.equal(views(12).plain(IMAGES), reference.center_crop(IMAGES, [12]) / 255)
+
+
+@pytest.mark.parametrize("border", ["black", "picture"])
+def test_a_shift_brings_in_black_or_what_the_crop_had_cut_off(border):
+    stored = torch.arange(1, 65, dtype=torch.uint8).view(1, 1, 8, 8).expand(300, 1, 8, 8)
+    whole = stored[0, 0] if border == "picture" else torch.nn.functional.pad(stored[0, 0, 2:6, 2:6], (2, 2, 2, 2))
+    windows = {tuple(whole[y : y + 4, x : x + 4].flatten().tolist()) for y in range(5) for x in range(5)}
+    views = Augmenter(4, Augmentation(pad=2, border=border), torch.Generator().manual_seed(0)).weak(stored)
+    assert set(map(tuple, (255 * views).round().flatten(1).tolist())) == windows
+
+
+def test_rotation_stays_within_its_degrees():
+    line = torch.zeros(200, 1, 65, 65, dtype=torch.uint8)
+    line[..., 32, :] = 255
+    views = Augmenter(65, Augmentation(rotate=15), torch.Generator().manual_seed(0)).weak(line)
+    rises = views[:, 0, :, 60].argmax(1) - 32  # 28 pixels from the centre, tan 15° is 7.5 pixels.
+    assert (rises.min(), rises.max()) == (-7, 7)

@@ -6,10 +6,8 @@ import miniatures
 import numpy as np
 import pytest
 import torchvision
-import yaml
-from helpers import QUICK, SHORT, rows
+from helpers import QUICK, rows
 
-from alkit.config.presets import presets
 from alkit.data.inputs import FileInputs
 from alkit.datamodules.arrays import Arrays
 from alkit.datamodules.cifar import CIFAR10, CIFAR100
@@ -17,31 +15,6 @@ from alkit.datamodules.fashion_mnist import FashionMNIST
 from alkit.datamodules.imagenet import ImageNet
 from alkit.datamodules.svhn import SVHN
 from alkit.datamodules.tiny_imagenet import TinyImageNet
-
-ADDED_TO = {
-    "paper/mqnet": "paper/cifar100",
-    "paper/ccal": "paper/cifar100",
-    "tbu/diff": "tbu/cifar10",
-    "tbu/vgg16": "tbu/cifar10",
-}
-ADDED_TO |= {"cpu/diff": "cpu/tbu", "cluster/a100": "cpu/fashion_mnist"}
-
-
-@pytest.mark.parametrize("preset", presets())
-def test_every_preset_runs(alkit, preset):
-    configs = " ".join(f"--config {name}" for name in filter(None, [ADDED_TO.get(preset), preset]))
-    config = yaml.safe_load(alkit(f"fit {configs} --print_config"))
-    data, strategy = (config[part]["class_path"].rpartition(".")[2] for part in ("data", "strategy"))
-    options = f"--data.root {miniatures.make(data)} --data.initial_size 6 --data.pool_size 10 --model.image_size 8"
-    options += f" {QUICK} --rounds 1 --model.train.epochs 1 --model.members 1 {SHORT.get(strategy, '')}"
-    if config["model"]["pretrain"]["epochs"]:
-        options += " --model.pretrain.epochs 1"
-    if strategy == "tbu":
-        options += f" --strategy.warmup.epochs {min(1, config['strategy']['init_args']['warmup']['epochs'])}"
-    if preset == "cluster/a100":  # Two ranks have tests of their own.
-        options += " --trainer.strategy auto"
-    alkit(f"fit {configs} {options} --out run")
-    assert [row["labeled"] for row in rows("run/metrics.csv")] == ["6", "12"]
 
 
 @pytest.mark.parametrize(("ours", "name"), [(CIFAR10, "CIFAR10"), (CIFAR100, "CIFAR100"), (SVHN, "SVHN")])
@@ -101,15 +74,17 @@ def test_a_failed_download_says_what_to_put_where(alkit, monkeypatch, name, file
     assert file in printed and "offline" in printed and " here" in printed
 
 
-def test_tiny_imagenet_counts_sorted_wnids():
-    benchmark = TinyImageNet(root=str(miniatures.make("tiny_imagenet")), initial_per_class=1).benchmark(0)
-    test = benchmark.tests["accuracy"]
-    assert benchmark.classes[:2] == ["n00000029", "n00000054"] and len(test.labels) == 25
-    assert test.labels[test.inputs.paths.index("val_54.JPEG")] == 1
+def test_tiny_imagenet_has_the_land_mammals_and_a_first_release_its_ids():
+    data = TinyImageNet(root=str(miniatures.make("tiny_imagenet")), initial_per_class=1)
+    benchmark = data.benchmark(0)
+    assert benchmark.classes[0] == "n01882714" and benchmark.classes[-1] == "n02509815" and len(benchmark.classes) == 25
+    assert sorted(benchmark.tests["accuracy"].labels) == list(range(25))
+    data.edition = 1
+    assert data.benchmark(0).classes[:2] == [sorted(miniatures.wnids(200, "tiny_imagenet"))[n] for n in (29, 54)]
 
 
 def test_imagenet_decodes_only_its_split_and_reads_a_flat_val_folder(alkit, monkeypatch):
-    root, decoded, read = miniatures.make("imagenet"), [], FileInputs.read
+    root, decoded, read = miniatures.make("imagenet"), [], FileInputs.read_as
     expected = ImageNet(root="imagenet").load().test.labels
     files = sorted((root / "val").glob("*/*"))
     Path("LOC_val_solution.csv").write_text(
@@ -120,10 +95,10 @@ def test_imagenet_decodes_only_its_split_and_reads_a_flat_val_folder(alkit, monk
     assert (
         ImageNet(root="imagenet").load().test.labels.tolist() == expected[np.argsort([f.name for f in files])].tolist()
     )
-    monkeypatch.setattr(FileInputs, "read", lambda self, *args: decoded.extend(self.paths) or read(self, *args))
+    monkeypatch.setattr(FileInputs, "read_as", lambda self, *args: decoded.extend(self.paths) or read(self, *args))
     data = "--data imagenet --data.root imagenet --data.initial_per_class 1 --data.pool_size 10"
-    alkit(f"fit {data} --model.image_size 8 {QUICK} --rounds 0")
-    assert len(decoded) == 25 + 10 + 25
+    alkit(f"fit {data} --model.image_size 8 {QUICK} --rounds 0 --data.test_outliers 3")
+    assert len(decoded) == 25 + 10 + 25 + 3
 
 
 def test_arrays_in_any_usual_form():

@@ -155,7 +155,7 @@ def test_status_finds_a_wrong_label(alkit, project, truth):
     batch(alkit)
     found = status(alkit)
     assert [(s["path"], s["suggestion"]) for s in found["suspects"]] == [("0003.png", "red")]
-    assert found["accuracy"]["estimate"] == pytest.approx(27 / 28) and "Bias" in alkit("status project")
+    assert found["accuracy"]["estimate"] == pytest.approx(27 / 28) and "quality is unknown" in alkit("status project")
 
 
 def test_a_strategy_sees_each_batchs_answers_once(alkit, project, truth):

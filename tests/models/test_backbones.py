@@ -115,3 +115,15 @@ def test_only_missing_features_are_extracted(monkeypatch):
     assert features(slice(None)) == list(range(12)) and embedded == list(range(4, 12))
     shard.write_bytes(shard.read_bytes()[:100])
     assert features(slice(None)) == list(range(12)) and embedded == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "dim", "convolutions"), [("narrow_resnet18", 128, 17 + 3), ("narrow_resnet50", 512, 49 + 4)]
+)
+def test_narrow_resnets_and_pytorchs_initialisation(name, dim, convolutions):
+    for init, spread in {"he": (2 / (9 * 128)) ** 0.5, "pytorch": (1 / (3 * 9 * 128)) ** 0.5}.items():
+        encoder = EncoderSpec(name, (3, 8, 8), [0.0] * 3, [1.0] * 3, init=init).build()
+        layers = [layer for layer in encoder.modules() if isinstance(layer, torch.nn.Conv2d)]
+        last = next(layer for layer in reversed(layers) if layer.weight.shape == (128, 128, 3, 3))
+        assert (encoder.dim, len(layers)) == (dim, convolutions)
+        assert last.weight.std().item() == pytest.approx(spread, rel=0.02)

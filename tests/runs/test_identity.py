@@ -10,11 +10,14 @@ from helpers import REPOSITORY, TINY, words
 
 from alkit import Experiment, ModelOptions
 from alkit.cli.experiment_cli import ExperimentCLI
+from alkit.config.presets import presets
 from alkit.datamodules.digits import Digits
+from alkit.io import console
 from alkit.loop.setup import Setup
 from alkit.runs import identity
 
 FORMAT_1 = REPOSITORY / "tests" / "format1"
+CORRECTED = [name for name, path in presets(first_release=True).items() if path != presets()[name]]
 NAMES = json.loads((FORMAT_1 / "folder-names.json").read_text())
 
 
@@ -28,7 +31,27 @@ def default_folder(experiment):
 
 @pytest.mark.parametrize("options", NAMES)
 def test_the_first_releases_folder_names(options):
-    assert default_folder(ExperimentCLI("fit", "", words(options)).experiment) == NAMES[options]
+    experiment = ExperimentCLI("fit", "", words(options)).experiment
+    if options.removeprefix("--config ") in CORRECTED:
+        assert default_folder(experiment) != NAMES[options]
+        experiment = experiment.origin.as_first_released()
+    assert default_folder(experiment) == NAMES[options]
+
+
+@pytest.mark.parametrize("out", ["", "--out run"])
+def test_a_run_that_began_before_its_preset_was_corrected_goes_on_as_it_began(alkit, out):
+    command = f"--config tbu/cifar10 --data digits --strategy random --model.backbone small_cnn {TINY}"
+    command += f" --data.initial_size 9 {out}"
+    old = ExperimentCLI("fit", "", words(command, "--rounds 1"), first_release=True).experiment.run().path
+    info = json.loads((old / "run.json").read_text())
+    (old / "run.json").write_text(json.dumps({key: value for key, value in info.items() if key != "edition"}))
+    for rounds in (2, 3):
+        printed = alkit(f"fit {command} --rounds {rounds}")
+        console._warned.clear()
+        assert "before its preset was corrected" in printed and f"Run folder: {old}" in printed
+        assert "drop_last: true" not in (old / "config.yaml").read_text()
+    new = Path(alkit(f"fit {command} --rounds 0 --restart").rpartition("Run folder: ")[2].split()[0])
+    assert "drop_last: true" in (new / "config.yaml").read_text()
 
 
 @dataclass

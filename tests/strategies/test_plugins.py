@@ -7,11 +7,12 @@ import pytest
 import torch
 from helpers import QUICK, REPOSITORY, TINY, rows
 
-from alkit import Schedule, Strategy
+from alkit import AlkitError, Recipe, Schedule, Strategy
 from alkit.config import registry
 from alkit.strategies.mqnet import MQNet
 from alkit.strategies.similar import SIMILAR
 from alkit.testing import check_strategy
+from alkit.training import Classification
 
 BRIEF = {"mqnet": {"meta_epochs": 2}, "tbu": {"freematch": Schedule(8)}, "semi": {"freematch": Schedule(8)}}
 
@@ -34,6 +35,8 @@ class Unseeded(Strategy):
 
 
 class OnlyInliers(Strategy):
+    recipe = Recipe(outlier_class=True)
+
     def select(self, round, budget):
         return (round.pool.probs.mean(0).argmax(1) < round.num_classes).nonzero()[:budget, 0]
 
@@ -48,9 +51,43 @@ class Forgetful(Strategy):
         self.shift += 1
 
 
+class ForgetsLater(Forgetful):
+    def select(self, round, budget):
+        return torch.arange(len(round.pool)).roll(self.shift // 3)[:budget]
+
+
+class NeedsAnOutlier(Strategy):
+    def select(self, round, budget):
+        return range(budget) if round.index else round.labeled.features[round.labeled.targets == 3][0]
+
+
+class ReturnsKeys(Strategy):
+    def select(self, round, budget):
+        return round.pool.keys[:budget]
+
+
+class IndexesTheOutlierColumn(Strategy):
+    def select(self, round, budget):
+        return round.pool.probs[0, :, round.num_classes].argsort()[:budget]
+
+
+class ReadsTheLastColumn(Strategy):
+    def select(self, round, budget):
+        return round.pool.probs[0, :, -1].argsort()[:budget]
+
+
 @pytest.mark.parametrize(
     ("strategy", "message"),
-    [(Unseeded, "same seed"), (OnlyInliers, "predicted all-outlier"), (Forgetful, "after a resume")],
+    [
+        (Unseeded, "same seed"),
+        (OnlyInliers, "predicted all-outlier"),
+        (Forgetful, "after a resume"),
+        (ForgetsLater, "round 3 .* after a resume"),
+        (NeedsAnOutlier, "round 0"),
+        (ReturnsKeys, "out of range"),
+        (IndexesTheOutlierColumn, "out of bounds"),
+        (ReadsTheLastColumn, "its recipe has no such class"),
+    ],
 )
 def test_the_check_names_the_broken_promise(strategy, message):
     with pytest.raises(AssertionError, match=f"{strategy.__name__}.*{message}"):
@@ -95,4 +132,31 @@ def test_the_example_package_installs_and_runs_beside_a_broken_plugin(alkit, mon
     check_strategy("power_bald")
     alkit(f"fit {QUICK} --strategy power_bald --data stripes --out run")
     assert len(rows("run/metrics.csv")) == 3
+    assert not check_strategy("bald")
+    alkit(f"fit {TINY} --rounds 1 --strategy bald --out bald")
+    votes = torch.tensor([[[1.0, 0], [0.5, 0.5]], [[0, 1], [0.5, 0.5]]])
+    assert sys.modules["alkit_example.bald"].mutual_information(votes).tolist() == pytest.approx([0.693147, 0])
     assert "plugin 'broken' (not_there:Broken) failed to load" in alkit("fit --strategy broken", status=2)
+
+
+class Traps(Strategy):
+    def select(self, round, budget):
+        first, second = (round.network(3).head.weight for _ in range(2))
+        assert not torch.equal(first, second)
+        with pytest.raises(AlkitError, match="own columns"):
+            round.log(accuracy=1)
+        with pytest.raises(AlkitError, match="needs a target"):
+            round.train(Classification(round.network(3)), round.pool.stream())
+        plain, weak, again = (
+            round.run(lambda x: x.flatten(1), round.pool, kind)[0] for kind in ("plain", "weak", "weak")
+        )
+        assert not torch.equal(plain, weak) and not torch.equal(weak, again)
+        trained = round.networks()
+        assert torch.allclose(round.run(trained[1], round.pool)[0], round.pool.logits[1], atol=1e-4)
+        assert round.labeled.rounds.bincount().tolist()[1:] == [budget] * round.index
+        return range(budget)
+
+
+def test_what_a_plugin_gets_and_what_it_is_spared(alkit):
+    options = "--model.members 2 --model.full_from_round 0 --model.augment.pad 1"
+    assert "round 2/2" in alkit(f"fit {TINY} --strategy {__name__}.Traps {options}")

@@ -11,7 +11,7 @@ from alkit.models.network import EncoderSpec, Network
 from alkit.selection import array_round
 from alkit.strategies.entropy import Entropy
 from alkit.strategies.tbu import laplace
-from alkit.strategies.tbu.freematch import FreeMatch, Thresholds
+from alkit.strategies.tbu.freematch import FreeMatch, Thresholds, checks_after
 from alkit.strategy import pick_among
 
 tensor = torch.tensor
@@ -114,3 +114,23 @@ def test_lambda_is_fitted_once_there_are_enough_labels(alkit):
         True,
         False,
     ]
+
+
+def test_the_five_checks_count_the_warm_up():
+    steps = [Step([], None, index, 150 * 7) for index in range(150 * 7)]
+    checked = [step.index + 1 for step in steps if any(map(step.reaches, checks_after(50 * 7, 150 * 7)))]
+    assert [50 + step / 7 for step in checked] == [100, 125, 150, 175, 200]
+
+
+@pytest.mark.parametrize(("separate", "sizes"), [(False, {15 + 2 * 30}), (True, {15, 30})])
+def test_batch_norm_sees_the_three_views_together_or_apart(alkit, monkeypatch, separate, sizes):
+    seen, loss = set(), FreeMatch.loss
+
+    def watched(self, step):
+        with self.network.register_forward_pre_hook(lambda _, inputs: seen.add(len(inputs[0]))):
+            return loss(self, step)
+
+    monkeypatch.setattr(FreeMatch, "loss", watched)
+    options = f"--strategy.separate_views {separate} --strategy.pool_ratio 2 --data.initial_size 15"
+    alkit(f"fit {TINY} --rounds 1 --strategy semi {SHORT['semi']} {options}")
+    assert seen == sizes

@@ -1,0 +1,56 @@
+"""Run a paper's table, and set the result beside the published figures. The same command completes it; other options
+go to `alkit fit`. Try --dry-run first: these tables take GPU-days."""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+from alkit.cli.compare import add_sweep_options
+from alkit.cli.sweeps.jobs import list_jobs, read_grid, read_seeds, read_strategies
+
+
+class Part(NamedTuple):
+    preset: str
+    strategies: list[str]
+    seeds: str
+    grid: dict[str, list[str]]
+
+
+def _designs(data: str, *bases: str) -> Part:
+    """SAME, DIFF, SEMI and TBU with each base."""
+    designs = [[base, *(f"{design} --strategy.base {base}" for design in ("diff", "semi", "tbu"))] for base in bases]
+    return Part(f"tbu/{data}", [entry for row in designs for entry in row], "0-2", {})
+
+
+_TBU = [_designs("cifar10", "entropy", "coreset", "badge"), _designs("cifar100", "badge"), _designs("svhn", "badge")]
+_ENSEMBLE = Part(
+    "paper/imagenet",
+    ["vr_filter", "vr_filter --model.semi false", "similar", "lfosa", "mqnet", "ccal", "badge", "random"],
+    "0-4",
+    {"data.outlier_ratio": ["0", "0.05", "0.2", "0.5", "0.8", "0.9"]},
+)
+TABLES = {"ensemble": [_ENSEMBLE], "tbu": _TBU, **{part.preset: [part] for part in _TBU}}
+
+
+def arguments() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("alkit reproduce", description=__doc__, allow_abbrev=False)
+    parser.add_argument("table", choices=TABLES, help="of Stojnić et al., of Go and Kim, or a part of the latter")
+    parser.add_argument("--strategies", nargs="+", help="only these, as for alkit compare (default: the paper's)")
+    parser.add_argument("--seeds", nargs="+", help="seeds or ranges of them (default: as many as the paper's)")
+    parser.add_argument("--out", type=Path, help="the folder for the runs (default: runs/ensemble or runs/tbu)")
+    add_sweep_options(parser)
+    return parser
+
+
+def run(args: list[str]) -> None:
+    own, shared = arguments().parse_known_args(args)
+    jobs, grid = [], {}
+    for part in TABLES[own.table]:
+        grid = {"config": [part.preset]} | part.grid | read_grid(own.grid or [])
+        strategies, seeds = read_strategies(own.strategies or part.strategies), read_seeds(own.seeds or [part.seeds])
+        jobs += list_jobs(shared, strategies, seeds, grid)
+    from alkit.cli.sweeps.sweep import sweep
+
+    own.out = own.out or Path("runs", own.table.partition("/")[0])
+    own.format = own.format or ["html", "latex", "markdown"]
+    sweep(jobs, list(grid), own)

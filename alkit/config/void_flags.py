@@ -1,0 +1,50 @@
+"""Options that a run accepts, but that others leave without effect."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+_SPLIT = ("initial_per_class", "initial_size", "initial_share", "outlier_ratio", "pool_size", "pool_seed")
+_OVERRULED_BY = {
+    "data.initial_per_class": ("data.initial_size", "data.initial_share"),
+    "data.initial_share": ("data.initial_size",),
+    "data.trials": ("data.inliers",),
+    "data.outlier_classes": ("data.outliers_from",),
+}
+
+
+def void_flags(options: dict[str, Any], typed: Sequence[str]) -> Iterator[str]:
+    """A sentence for each. `options` are a run's by flag, and `typed` the flags of its command line."""
+    for flag in typed:
+        if options.get(flag) is not None and (reason := _why_void(flag, options)):
+            yield f"--{flag} has no effect, since {reason}."
+    for phase in (flag.removesuffix(".milestones") for flag in options if flag.endswith(".milestones")):
+        epochs, warmup = options[f"{phase}.epochs"], options[f"{phase}.warmup_epochs"]
+        if not epochs or options[f"{phase}.min_steps"]:
+            continue
+        late = [epoch for epoch in options[f"{phase}.milestones"] if epoch >= epochs]
+        if late and options[f"{phase}.decay"] == "steps":
+            yield f"{phase} ends after {epochs} epochs, so its rate never falls at {late}. Set --{phase}.milestones."
+        if warmup >= epochs:
+            yield f"{phase} ends after {epochs} epochs, within its warm-up of {warmup}. Set --{phase}.warmup_epochs."
+
+
+def _why_void(flag: str, options: dict[str, Any]) -> str | None:
+    owner, _, name = flag.rpartition(".")
+    if owner == "data" and name in _SPLIT and str(options.get("data.split_file")).endswith(".json"):
+        return "data.split_file decides the split"
+    if stronger := next((other for other in _OVERRULED_BY.get(flag, ()) if options.get(other)), None):
+        return f"{stronger} is {options[stronger]}; --{stronger} null clears that"
+    needs = {"milestones": ("decay", "steps"), "gamma": ("decay", "steps"), "nesterov": ("optimizer", "sgd")}
+    if (
+        name in needs
+        and options[flag]
+        and options.get(other := f"{owner}.{needs[name][0]}", needs[name][1]) != needs[name][1]
+    ):
+        return f"{other} is {options[other]}, not {needs[name][1]}"
+    if owner == "model.pretrain" and name != "epochs" and not options["model.pretrain.epochs"]:
+        return "model.pretrain.epochs is 0"
+    if flag in ("model.mean", "model.std") and not options["model.normalize"]:
+        return "model.normalize is false"
+    if flag == "model.augment.pad" and options[flag] and options["model.augment.min_area"] < 1:
+        return "model.augment.min_area asks for a resized crop"
+    return None

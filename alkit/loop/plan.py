@@ -1,0 +1,159 @@
+"""From an experiment's options to its split, its identity and its folder. It trains nothing and writes nothing."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from alkit.config.editions import EDITION
+from alkit.config.fingerprints import made_from, plugin_sources
+from alkit.config.registry import describe, find, short_name
+from alkit.data.datamodule import OpenSetDataModule
+from alkit.errors import AlkitError, at_least
+from alkit.io import console
+from alkit.io.files import digest
+from alkit.loop.pool import Pool
+from alkit.loop.resolution import resolve
+from alkit.loop.transfer import Transfer
+from alkit.runs.folder import RunFolder
+from alkit.runs.identity import differences, identity, later_options, trainer_config
+from alkit.strategy import Strategy
+from alkit.training.ranks import Ranks
+
+if TYPE_CHECKING:
+    from alkit.loop.experiment import Experiment
+
+
+@dataclass
+class Origin:
+    """What a command line knows of an experiment beyond its options."""
+
+    preset: str | None = None
+    changed: list[str] = field(default_factory=list)
+    """The flags that depart from the preset."""
+    as_first_released: "Callable[[], Experiment] | None" = None
+    """The same command, read with the presets that have been corrected since."""
+
+
+class Plan:
+    def __init__(self, experiment: "Experiment") -> None:
+        self._take(experiment)
+        self.ranks = Ranks()
+
+    def _take(self, experiment: "Experiment") -> None:
+        strategy, data = experiment.strategy, experiment.data
+        self.experiment = experiment
+        self.strategy: Strategy = find("strategies", strategy)() if isinstance(strategy, str) else strategy
+        self.data: OpenSetDataModule = find("datamodules", data)() if isinstance(data, str) else data
+        self.budget = self.data.default_budget if experiment.budget is None else experiment.budget
+        at_least(1, budget=self.budget)
+        at_least(0, rounds=experiment.rounds)
+
+    def load(self, fresh: bool = False) -> None:
+        """Split the data and resolve the options. With `fresh`, what the folder holds does not count."""
+        self.ranks.first(self.data.prepare_data)
+        labels_from = self.experiment.labels_from
+        self.transfer = Transfer(labels_from) if labels_from else None
+        # The split may depend on the edition, and so on the folder, whose name depends on the kind of data.
+        if not self.data.always_images:
+            self._split()
+        features = not self.data.always_images and self.benchmark.train.inputs.are_features
+        self._resolve(features)
+        self.began = {} if fresh else self.ranks.first(self._begun_info)
+        if not (fresh or self.began):
+            self._find_first_release(features)
+        self._split_as_begun(self.began or (self.transfer.info if self.transfer else {}))
+        self.made_from = made_from(self.config["model"])
+        self.made_from |= plugin_sources({"data": self.data} | ({} if self.transfer else {"strategy": self.strategy}))
+        if self.transfer:
+            self.transfer.check(self.split_digest(), self.identity, self.experiment.rounds)
+
+    def _resolve(self, features: bool) -> None:
+        experiment = self.experiment
+        self.model = resolve(
+            experiment.model,
+            self.strategy,
+            filter=experiment.filter,
+            features=features,
+            flippable=self.data.flippable,
+            selects=not self.transfer,
+        )
+        objects = {"strategy": self.strategy, "data": self.data, "model": self.model}
+        self.config = {
+            **describe(objects),
+            "trainer": trainer_config(experiment.saved_trainer or experiment.trainer),
+            "rounds": experiment.rounds,
+            "budget": self.budget,
+            "filter": experiment.filter,
+            "seed": experiment.seed,
+        }
+        self.later = later_options(objects) | {"labels_of": None}
+        self.identity = identity(self.config, later=self.later)
+        if self.transfer:
+            self.config["labels_from"], self.identity["labels_of"] = experiment.labels_from, self.transfer.name
+        self._stem = f"{short_name(self.data)}-{short_name(self.strategy)}-{experiment.seed}"
+        self.folder = RunFolder(experiment.out or Path("runs", f"{self._stem}-{digest(self.identity)[:8]}"))
+
+    def _begun_info(self) -> dict[str, Any]:
+        """run.json, if the folder holds work of this very run."""
+        info = self.folder.info() if self.folder.exists and self.folder.has_work else {}
+        return {} if info and differences(info["identity"], self.identity, self.later) else info
+
+    def _find_first_release(self, features: bool) -> None:
+        """If this command began a run before its preset was corrected, become that run."""
+        experiment = self.experiment
+        folders = [self.folder.path] if experiment.out else Path("runs").glob(f"{self._stem}-*")
+        if not experiment.origin.as_first_released or not self.ranks.first(
+            lambda: any(folder.exists and folder.info().get("edition", 1) == 1 for folder in map(RunFolder, folders))
+        ):
+            return
+        with suppress(AlkitError):  # The command has options which that release could not combine.
+            self._take(replace(experiment.origin.as_first_released(), out=experiment.out))
+            self._resolve(features)
+            self.began = self.ranks.first(self._begun_info)
+        if self.began:
+            console.warn_once(
+                f"{self.folder.path} was begun before its preset was corrected, and goes on with the settings in its "
+                "config.yaml. For the corrected ones, add --restart or choose another --out."
+            )
+        else:
+            self._take(experiment)
+            self._resolve(features)
+
+    def _split_as_begun(self, began: dict[str, Any]) -> None:
+        """A run goes on with the edition of alkit that it began with."""
+        self.edition = began.get("edition", 1) if began else self.model.edition or EDITION
+        if self.edition < EDITION:
+            self.data = copy(self.data)
+            self.data.edition = self.edition
+        if self.edition < EDITION or self.data.always_images:
+            self._split()
+
+    def _split(self) -> None:
+        self.benchmark = self.data.benchmark(self.experiment.seed)
+        train, initial = self.benchmark.train, self.benchmark.split.initial
+        self.names = [*self.benchmark.classes, "outlier"]
+        self.initial = [(train.ids[row], self.names[train.labels[row]]) for row in initial]
+        self.pool = Pool(train.ids, self.experiment.seed, self.data.queryable(self.benchmark))
+        self.pool.add(initial, train.labels[initial], 0)
+        self._first_pool = self.pool.unlabeled.sort().values.tolist()
+
+    def split_digest(self) -> str:
+        inputs = [self.benchmark.train.inputs.fingerprint, self.benchmark.tests["accuracy"].inputs.fingerprint]
+        return digest(self.names, self.initial, self._first_pool, inputs)
+
+    def info(self) -> dict[str, Any]:
+        """What run.json says of this run, as far as it does not depend on the machine."""
+        return {
+            "identity": self.identity,
+            "split": self.split_digest(),
+            "source": self.benchmark.source,
+            "edition": self.edition,
+            "made_from": self.made_from,
+            "preset": self.experiment.origin.preset,
+            "changed": self.experiment.origin.changed,
+            "classes": self.benchmark.classes,
+            "initial": self.initial,
+        }

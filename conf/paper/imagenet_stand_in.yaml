@@ -1,0 +1,38 @@
+# A stand-in for the second ImageNet split, whose classes are not published: 25 carnivores, 50 % outliers.
+# Stojnić, Laskar and Tolias, WACV 2024. "Assumed" marks what the paper and its code leave open.
+if_chosen: [paper/ccal, paper/mqnet, paper/uherding, tbu/diff, tbu/proxy]
+data:
+  class_path: imagenet
+  init_args:
+    inliers:  # Assumed: drawn once from the carnivores, which are 151 to 299, 387 and 388 in sorted order.
+      [161, 169, 175, 176, 186, 188, 196, 206, 215, 217, 223, 228, 230, 235, 242, 249, 254, 258, 271, 273, 275, 280,
+       281, 282, 289]
+    outlier_classes: 700  # Assumed: drawn from all others, carnivores included.
+    outlier_ratio: 0.5  # Assumed: the pool is as large as this ratio allows.
+    initial_per_class: 20
+    pool_seed: 0  # All seeds share their images, and so one pre-training.
+model:
+  backbone: resnet18
+  mixed_precision: true  # For speed on a GPU; the authors train in float32.
+  stem: standard
+  image_size: 224
+  crop: 0.875  # Stored at 256 px; tested on the central 224.
+  normalize: false
+  augment:
+    flip: true
+    min_area: 0.08  # Assumed: torchvision's default for a random resized crop.
+  pretrain:
+    epochs: 700
+    batch_size: 100
+    optimizer: sgd
+    lr: 0.1
+    decay: cosine
+    # Assumed from here on, as are momentum 0.9, the projection to 128 values and the strength of the colour jitter.
+    weight_decay: 0
+    warmup_epochs: 0
+    temperature: 0.5
+    min_area: 0.08
+  train: {epochs: 10, min_steps: 0, batch_size: 32, optimizer: adam, lr: 0.0005}
+  semi_train: {epochs: 3, batch_size: 256, optimizer: adam, lr: 0.0005}
+rounds: 10
+budget: 500
