@@ -66,8 +66,8 @@ def features(path, folder, strategy, labels):
     )
 
 
-def project(path, folder):
-    """`alkit query` on 100,000 files with 1,000 labels, once features and neighbours are cached.
+def large_project(path, folder, budget):
+    """100,000 files with 1,000 labels and a first batch. Returns each file's true label.
 
     Jittered real features are put into the cache, in place of hours of extraction.
     """
@@ -86,7 +86,15 @@ def project(path, folder):
         Path(folder, "first.csv"), ["path", "label"], [(f"0/{number}.png", labels[number]) for number in range(1000)]
     )
     InputPipeline._embed = lambda self, inputs: vectors[[int(Path(path).stem) for path in inputs.paths]]
-    Project.create(Path(folder, "project"), root, labels=Path(folder, "first.csv")).query(500)
+    Project.create(
+        Path(folder, "project"), root, labels=Path(folder, "first.csv"), options=["--model.names=false"]
+    ).query(budget)
+    return labels
+
+
+def project(path, folder):
+    """`alkit query`, once features and neighbours are cached."""
+    large_project(path, folder, 500)
     start = time.perf_counter()
     subprocess.run(
         [sys.executable, "-m", "alkit", "query", Path(folder, "project"), "--budget", "500", "--new"], check=True

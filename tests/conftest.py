@@ -1,13 +1,29 @@
+import functools
+import gc
 import importlib
+import inspect
 import os
 import sys
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import pytest
 
 os.environ["OMP_NUM_THREADS"] = "1"  # The tests run side by side, and so do the ranks that they start.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks through all of torch's objects.
+    # jsonargparse reads the source of the same classes for every command line.
+    inspect.getsource = functools.lru_cache(inspect.getsource)
+
+
+@pytest.fixture(autouse=True)
+def blank_curves(request, monkeypatch):
+    """A run's learning curve takes longer to draw than most of these runs take to train."""
+    if "drawn" not in request.keywords:
+        monkeypatch.setattr("alkit.reporting.plots.learning_curve", lambda *_: Mock())
 
 
 @pytest.fixture(autouse=True)

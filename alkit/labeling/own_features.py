@@ -32,7 +32,7 @@ def read_features(file: Path, images: Sequence[Image], root: Path) -> Features:
     if not finite.all():
         faulty = [f"row {row} ({paths[row]})" for row in np.flatnonzero(~finite)[:1000]]
         raise AlkitError(f"{file} has NaN or infinite values in {listing(faulty, 5)}.")
-    finder, rows, unknown, seen = Finder(images, root), {}, [], Counter[str]()
+    finder, rows, unknown, seen = Finder(images, root), dict[str, int](), [], Counter[str]()
     for row, path in enumerate(paths):
         if len(found := finder.find(Entry("", path, ""))) > 1:
             raise AlkitError(f"{file}, row {row}: '{path}' could be {listing([image.path for image in found[:9]])}.")

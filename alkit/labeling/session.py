@@ -186,9 +186,8 @@ class Session:
 
         if time.monotonic() - self._scanned > RESCAN:
             self._scan()
-        return Learning(
-            self.project.database, self.project.locate, self.learning and self.learning.space, reserved or ()
-        )
+        space = self.learning.space if self.learning else None
+        return Learning(self.project.database, self.project.locate, space, reserved or ())
 
     def _prepare(self, reserved: set[int], answered: int) -> None:
         with self._writing():

@@ -84,7 +84,7 @@ def name_all(groups: Sequence[Options], grid: Sequence[str]) -> list[tuple[str, 
     of_data = [key for key in differing if key.partition(".")[0] in ("data", "budget") and not of_method(key)]
     declared.sort(key=lambda key: (key not in grid, key != "data", key not in of_data))
     blocks, settings = _labels(groups, declared), _labels(groups, [*declared, *of_data])
-    shared, named = shared_changes(groups), []
+    shared, named = shared_changes(groups), list[tuple[str, str, str, str]]()
     for options, block, setting in zip(groups, blocks, settings):
         peers = [other for other, theirs in zip(groups, settings) if theirs == setting]
         keys = [key for key in _method_keys(options, peers) if key not in (*shared, *declared)]

@@ -26,6 +26,7 @@ def results(folder):
     return rows(f"{folder}/labels.csv"), metrics
 
 
+@pytest.mark.drawn
 def test_the_run_folder(alkit):
     printed = alkit(FIT)
     [folder] = Path("runs").glob("digits-vr_filter-0-*")

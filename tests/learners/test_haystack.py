@@ -6,18 +6,28 @@ import torch
 from helpers import generator, rows
 
 from alkit import load_model
-from alkit.learners.evidence import fit_weights, logits_of
+from alkit.learners.evidence import Guesses, fit_weights, logits_of
 from alkit.learners.haystack import HaystackModel
 from alkit.strategies.inlier_herding import class_turns
 
 
 def test_the_answers_recover_the_true_weights_and_distrust_a_wrong_name():
-    likeness, names = 2 + 2 * torch.randn(2, 20_000, 2, generator=generator())
-    crowding, true = torch.randn(20_000, generator=generator(1)), torch.tensor([1.2, -2, 0.4, 0.3, 0, 0, 0.3, -0.3])
-    logits = torch.nn.functional.pad(logits_of(true, likeness, crowding, names), (0, 1))
-    found = fit_weights(likeness, crowding, names, torch.multinomial(logits.softmax(1), 1, generator=generator())[:, 0])
+    plain, by_name = 2 * torch.randn(2, 20_000, 2, generator=generator())
+    guesses = Guesses(plain - 2, by_name, torch.randn(20_000, 1, generator=generator(1)))
+    logits = torch.nn.functional.pad(logits_of(torch.tensor([1.2, -1, 0.4, 0.3, 0, 0, 0.3, -0.3]), guesses), (0, 1))
+    answers = torch.multinomial(logits.softmax(1), 1, generator=generator())[:, 0]
+    found = fit_weights(guesses, answers, torch.ones(20_000))
     assert found[[0, 2]].tolist() == pytest.approx([1.2, 0.4], abs=0.06)
     assert (found[3] + found[6:]).tolist() == pytest.approx([0.6, 0], abs=0.05)
+
+
+def test_an_example_that_does_not_fit_its_name_lowers_the_trust_before_any_answer():
+    nothing, pool = (
+        Guesses(torch.empty(0, 3), torch.empty(0, 3), torch.empty(0, 1)),
+        torch.randn(999, 3, generator=generator()),
+    )
+    found = fit_weights(nothing, torch.empty(0, dtype=int), torch.empty(0), (torch.tensor([3, -1, torch.nan]), pool))
+    assert found[-3] > 0.1 and found[-2] < -0.1 and found[-1] == 0
 
 
 def test_a_class_that_has_found_little_gets_more_turns():

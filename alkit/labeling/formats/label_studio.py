@@ -120,9 +120,8 @@ def _class_control(records: Records, hints: Hints) -> str | None:
     if not fits and others:
         raise AlkitError(f"The export has only {listing(sorted(others))} controls. alkit reads Choices and Taxonomy.")
     # 'choice' is what Label Studio's own template calls it.
-    likely: list[str] = [name for name in ("label", "choice") if name in fits][:1] or [
-        name for name in fits if fits[name]
-    ]
+    usual: list[str] = ["label", "choice"]
+    likely = [name for name in usual if name in fits][:1] or [name for name in fits if fits[name]]
     if len(likely := likely or list(fits)) > 1:
         raise AlkitError(f"The export answers {listing(likely)}. Name the one with the classes in --label-column.")
     return likely[0] if likely else None

@@ -1,0 +1,68 @@
+"""How long a warm labeling server takes to answer, on 100,000 images with 1,000 labels."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import numpy as np
+from measure import alone
+from scaling import large_project
+
+PORT, PACE = 8799, 0.3
+"""The person answers a card in so many seconds."""
+
+
+def timed(times, name, request):
+    start = time.perf_counter()
+    response = request().raise_for_status()
+    times.setdefault(name, []).append(time.perf_counter() - start)
+    return response
+
+
+def idle(client):
+    while True:
+        try:
+            if not any((state := client.get("/api/state").json())["busy"].values()):
+                return state
+        except httpx.TransportError:
+            pass
+        time.sleep(0.02)
+
+
+def play(client, labels):
+    times, state = {}, idle(client)
+    for _ in range(3):
+        for number, pick in enumerate(state["picks"]):
+            answer = {"images": [pick["id"]], "label": labels[int(Path(pick["path"]).stem)]}
+            timed(times, "an answer", lambda answer=answer: client.post("/api/answers", json=answer))
+            if number % 10 == 0:
+                timed(times, "a search by example", lambda pick=pick: client.get(f"/api/browse?like={pick['id']}"))
+            time.sleep(PACE)
+        start, batch = time.perf_counter(), state["batch"]
+        client.post("/api/next", json={"batch": batch})
+        state = idle(client)
+        times.setdefault("the next batch", []).append(time.perf_counter() - start)
+        assert state["batch"] == batch + 1
+    for name, seconds in times.items():
+        print(f"{name}: median {np.median(seconds):.3f} s, slowest of {len(seconds)} {max(seconds):.3f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", help="the file that features.py writes")
+    file = parser.parse_args().file
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["ALKIT_CACHE"] = folder
+        labels = alone(large_project, file, folder, 100)
+        with subprocess.Popen(
+            [sys.executable, "-m", "alkit", "label", f"{folder}/project", f"--port={PORT}"]
+        ) as server:
+            try:
+                play(httpx.Client(base_url=f"http://127.0.0.1:{PORT}", timeout=600, trust_env=False), labels)
+            finally:
+                server.terminate()
