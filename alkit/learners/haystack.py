@@ -88,6 +88,8 @@ class HaystackModel(Predictor):
     """[labels + clusters, K]"""
     directions: Tensor
     """[3, D, K], for the rare traits, the common traits and the leaders."""
+    means: Tensor
+    """[D, K]: the direction of each class's examples, or 0."""
     name_centres: Tensor
     name_alpha: Tensor
     shift: Tensor
@@ -149,7 +151,11 @@ class HaystackModel(Predictor):
     def forward(self, inputs: Tensor) -> Sequence[Tensor]:
         with torch.autocast(inputs.device.type, enabled=False):
             seen = self.see(inputs)
-            return self.logits(self.raw_clues(seen)), seen.refined
+            logits = self.logits(self.raw_clues(seen))[:, 0, :-1]
+            # Those tell each class from the pool. The classes' means are better at telling them from each other.
+            among = (logits / 2 + 10 * seen.refined @ self.means).log_softmax(1) + logits.logsumexp(1, keepdim=True)
+            logits = torch.where(self.means.abs().sum(0).min() > 0, among, logits)
+            return F.pad(logits, (0, 1))[:, None], seen.refined
 
     def read(self, name: str, rows: Tensor, run: Run) -> dict[str, Tensor]:
         return {name: self.table[rows]} if name == "features" else {"logits": self._table_logits[rows].transpose(0, 1)}
@@ -199,7 +205,7 @@ def _learn_examples(model: HaystackModel, round: Round, rows: Tensor, one_hot: T
     inverse, wanted = torch.cholesky_inverse(torch.linalg.cholesky(gram)), F.pad(one_hot, (0, 0, 0, clusters))
     rare, common = seen.whitened.T @ one_hot, seen.centred.T @ one_hot
     model.keep(examples=seen.refined, alpha=inverse @ wanted, directions=torch.stack([rare, common, 0 * common]))
-    model.keep(name_centres=points[:0], name_alpha=one_hot[:0])
+    model.keep(means=F.normalize(seen.refined.T @ one_hot, dim=0), name_centres=points[:0], name_alpha=one_hot[:0])
     if named := round.context.named():
         centres = refine(named[0], model.centre, model.transform)
         model.keep(name_centres=centres, name_alpha=text_scores.regress(centres, named[1]))

@@ -64,7 +64,7 @@ class Plan:
         self.began = {} if fresh else self.ranks.first(self._begun_info)
         if not (fresh or self.began):
             self._find_first_release(features)
-        self._split_as_begun(self.began or (self.transfer.info if self.transfer else {}))
+        self._split_as_begun(self.began or (self.transfer.info if self.transfer and not self.model.edition else {}))
         self.made_from = made_from(self.config["model"])
         self.made_from |= plugin_sources({"data": self.data} | ({} if self.transfer else {"strategy": self.strategy}))
         if self.transfer:
