@@ -61,12 +61,13 @@ def play(path, seed, strategy, model, pictures=None):
     return scores, torch.stack([inlier, torch.from_numpy(left.labels < 5)], 1)
 
 
-def variants(names):
+def variants(names, others):
     kernel = {"learner": "kernel", "outlier_class": True, "semi": True}
     return {
         "inlier_herding": ("inlier_herding", ModelOptions()),
         "names": ("inlier_herding", ModelOptions(names=True)),
         "shuffled": ("inlier_herding", ModelOptions(names=True, class_texts=names[1:] + names[:1])),
+        "unrelated": ("inlier_herding", ModelOptions(names=True, class_texts=others)),
         "first-edition": ("inlier_herding", ModelOptions(edition=1)),
         **{f"{name}-kernel": (name, ModelOptions(**kernel)) for name in ("random", "margin")},
         "inlier_herding-heads": ("inlier_herding", ModelOptions(learner="heads")),
@@ -77,7 +78,7 @@ def variants(names):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="the file that features.py writes")
-    parser.add_argument("variants", nargs="+", choices=list(variants([])))
+    parser.add_argument("variants", nargs="+", choices=list(variants([], [])))
     parser.add_argument("--pictures", help="for names: CIFAR-100's class folders, under train/")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     options = parser.parse_args()
@@ -86,8 +87,9 @@ if __name__ == "__main__":
     for variant in options.variants:
         results = []
         for seed in options.seeds:
-            names = load(options.file)["classes"][haystack(load(options.file), seed)[0]].tolist()
-            strategy, model = variants(names)[variant]
+            every, classes = load(options.file)["classes"], haystack(load(options.file), seed)[0]
+            others = np.random.default_rng(seed).choice(np.delete(every, classes), 5, replace=False)
+            strategy, model = variants(every[classes].tolist(), others.tolist())[variant]
             results.append(play(options.file, seed, strategy, model, options.pictures if model.names else None))
         found, precision, starved = np.array([scores for scores, _ in results]).T
         print(f"{variant}: {found.mean():.1f} found, mAP {precision.mean():.1f}, {starved.sum():.0f} starved")

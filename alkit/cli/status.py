@@ -83,3 +83,4 @@ def _show_audit(audit: dict[str, Any]) -> None:
     styles = {"precision": ".2f", "recall": ".2f", "count": ",.0f"}
     rows = [[name, *(cell(own[key], style) for key, style in styles.items())] for name, own in audit["classes"].items()]
     console.table(["class", "precision", "recall", "in the folder"], rows)
+    console.say("Precision and recall describe the images that were unlabeled at the draw.")

@@ -34,8 +34,8 @@ def counts_of(db: Database, stable_from: float = stopping.THRESHOLD) -> dict[str
         ).fetchone()[0],
         "audit": audit.summary() if (audit := Audit.of(db)) else None,
         "audit_pending": sum(not pick.label for pick in audit_picks(db)),
-        "stopping": stopping.advice(db, stable_from),
-        "finds": finds_by_batch(db),
+        "stopping": stopping.advice(db, stable_from, finds := finds_by_batch(db)),
+        "finds": finds,
         "notes": dict(db.connection.execute("SELECT path, note FROM files WHERE note != '' ORDER BY path")),
     }
 

@@ -41,9 +41,16 @@ def note_training(db: Database, context: str, inputs: dict[str, str], prediction
     db.set(stability=record | {"kappas": kappas[-100:], "predictions": predictions})
 
 
-def advice(db: Database, threshold: float = THRESHOLD) -> dict[str, Any]:
+def advice(db: Database, threshold: float = THRESHOLD, finds: Sequence[dict[str, int]] = ()) -> dict[str, Any]:
+    """`finds` has each batch's numbers of labels and of inliers."""
     kappas = (db.get("stability") or {}).get("kappas", [])
-    if len(kappas) < WINDOW:
+    answered = [batch for batch in finds if batch["labeled"]]
+    found, spent = (sum(batch[name] for batch in answered[-WINDOW:]) for name in ("inliers", "labeled"))
+    # With few inliers left, κ rests on a handful of images and never settles.
+    if spent >= 60 and found < 0.03 * spent and sum(batch["inliers"] for batch in answered) > 5 * max(1, found):
+        text = f"The last {spent:,} labels found {found} inlier(s), so more batches are unlikely to find many."
+        text += " An audit shows how many may be left."
+    elif len(kappas) < WINDOW:
         text = f"It takes {WINDOW - len(kappas)} more batch(es) to tell whether more labels will help."
     elif is_stable(kappas, threshold):
         text = "The last batches hardly changed the predictions, so more labels of this kind are unlikely to help."

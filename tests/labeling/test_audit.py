@@ -135,3 +135,10 @@ def test_an_audit_through_files(alkit):
     assert "uses the audited model" in alkit("predict project images --recall 0.5")
     assert "crimson" in {row["decision"] for row in rows("predictions.csv")}
     assert "Training on 210 labels" in alkit("predict project images")
+
+
+@pytest.mark.parametrize(("inliers", "dry"), [([20, 9, 0, 1, 0], True), ([20, 9, 3, 1, 0], False), ([0] * 5, False)])
+def test_the_advice_notices_that_the_finds_have_dried_up(project, inliers, dry):
+    with project.read() as db:
+        text = stopping.advice(db, finds=[{"labeled": 30, "inliers": count} for count in inliers])["advice"]
+    assert ("The last 90 labels found 1 inlier" in text) == dry == ("unlikely" in text)

@@ -70,6 +70,7 @@ export class ProgressScreen {
             !audit.model.current && " The model has changed since.",
           ),
           table(["Class", "Precision", "Recall", "In the folder"], Object.entries(audit.classes).map(([name, own]) => [name, interval(own.precision), interval(own.recall), count(own.count)])),
+          note("Precision and recall describe those unlabeled images, which are the hardest once most of a class has been found. They are unknown if none was given the class, or if the audit met none of it."),
         ]
       : [note("Unknown until an ", element("a", { href: "#/audit" }, "audit"), " is answered. The labels so far were not chosen at random, so they cannot tell.")];
     return Object.assign(panel("How good is the model?", ...content), { id: "quality" });
