@@ -70,14 +70,21 @@ def search(root, work, options):
 
 
 def aspect(root, work, options):
-    """Tiny ImageNet: 20 classes. Each photograph stands anywhere in a 3:2 picture, on part of another."""
+    """Tiny ImageNet: 20 classes. Each photograph stands anywhere in a wider picture, on part of another."""
+    for width in (96, 160):
+        print(f"{width} by 64 pixels:")
+        _aspect(root, work / str(width), options, width)
+
+
+def _aspect(root, work, options, width):
     draws, folders = np.random.default_rng(0), sorted(root.iterdir())
     files, others = [f for d in folders[::10] for f in sorted(d.iterdir())[:25]], sorted(folders[1].parent.glob("*/*"))
     others = [file for file in others if file.parent not in folders[::10]]
     truth = nameless_copy(files, work / "images")
     for path in truth:
-        ground = Image.open(others[draws.integers(len(others))]).convert("RGB").resize((96, 96)).crop((0, 16, 96, 80))
-        ground.paste(Image.open(work / "images" / path), (int(draws.integers(33)), 0))
+        ground = Image.open(others[draws.integers(len(others))]).convert("RGB").resize((width, width))
+        ground = ground.crop((0, width // 2 - 32, width, width // 2 + 32))
+        ground.paste(Image.open(work / "images" / path), (int(draws.integers(width - 63)), 0))
         ground.save(work / "images" / path, quality=95)
     first = [
         row for name in sorted(set(truth.values())) for row in [row for row in truth.items() if row[1] == name][:5]

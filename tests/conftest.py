@@ -21,9 +21,10 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def blank_curves(request, monkeypatch):
-    """A run's learning curve takes longer to draw than most of these runs take to train."""
+    """Curves take longer to draw than most of these runs take to train."""
     if "drawn" not in request.keywords:
         monkeypatch.setattr("alkit.reporting.plots.learning_curve", lambda *_: Mock())
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 @pytest.fixture(autouse=True)

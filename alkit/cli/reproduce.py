@@ -1,5 +1,5 @@
 """Run a paper's table, and set the result beside the published figures. The same command completes it; other options
-go to `alkit fit`. Try --dry-run first: these tables take GPU-days."""
+go to `alkit fit`. Try --dry-run first: these tables take many GPU-hours."""
 
 import argparse
 from pathlib import Path

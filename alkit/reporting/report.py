@@ -87,7 +87,7 @@ def _print(comparison: Comparison) -> None:
         console.say(f"All runs have {comparison.shared}.")
     for setting in comparison.settings:
         console.say("")
-        console.table(*tables.leaderboard(comparison, setting))
+        console.table(*tables.leaderboard(comparison, setting, whole_names=True))
     if comparison.sources:
         console.say(f"Published by {'; '.join(comparison.sources)}.")
     for note in comparison.notes:

@@ -31,11 +31,11 @@ def _plain(value: float, form: str) -> str:
     return "–" if math.isnan(value) else format(value, form)
 
 
-def leaderboard(comparison: Comparison, setting: str) -> Table:
+def leaderboard(comparison: Comparison, setting: str, whole_names: bool = False) -> Table:
     metric, groups = comparison.metric, [group for group in comparison.settings[setting] if group.runs]
     rows, unit = [comparison.rows[group.name] for group in groups], " %" * metric.is_fraction
     columns = {
-        "strategy": [row.strategy for row in rows],
+        "strategy" if whole_names or not setting else setting: [g.name if whole_names else g.method for g in groups],
         "seeds": [f"{r.seeds} of {r.seeds + r.failed_seeds}" if r.failed_seeds else str(r.seeds) for r in rows],
         f"final{unit}": [metric.show(row.final, row.final_deviation) for row in rows],
         f"area{unit}": [metric.show(row.area, row.area_deviation) for row in rows],

@@ -2,14 +2,18 @@ import math
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from helpers import SHORT, TINY, rows
+from matplotlib.figure import Figure
 from scipy import stats
 
 from alkit.reporting.statistics import area, holm, interval, labels_to_reach, paired_p
 from alkit.runs.folder import Record, RunFolder
+
+SAVEFIG = Figure.savefig
 
 
 def test_statistics():
@@ -30,7 +34,8 @@ def test_compare_runs_skips_and_reports(alkit):
         f"compare --strategies random,vr_filter 'tbu {SHORT['tbu']}' --seeds 0-1 --out runs {TINY} --model.members 2"
     )
     assert "warning" not in alkit(compare)
-    assert alkit(compare).count("already complete") == 6
+    with patch.object(Figure, "savefig", SAVEFIG):
+        assert alkit(compare).count("already complete") == 6
     table = {row["strategy"]: row for row in rows("runs/report.csv")}
     final = {
         name: np.array([float(rows(f"runs/{name}-{seed}/metrics.csv")[-1]["accuracy"]) for seed in (0, 1)])
@@ -45,6 +50,7 @@ def test_compare_runs_skips_and_reports(alkit):
     assert page.count("src=") == page.count('src="data:') > 10
 
 
+@pytest.mark.drawn
 def test_report_warns_of_runs_that_do_not_compare(alkit):
     alkit(f"fit {TINY} --strategy random --out a")
     alkit(f"fit {TINY} --strategy random --data.pool_size 50 --rounds 1 --out b")
@@ -102,6 +108,8 @@ def test_names_show_recipes_and_paths_split_no_group(alkit):
     assert len({row["strategy"] for row in rows("runs/rounds.csv")}) == 4
 
 
+@pytest.mark.drawn
+@pytest.mark.filterwarnings("ignore:Glyph")
 def test_tables_keep_any_name_as_text(alkit):
     for ratio in (0.2, 0.8):
         made_up("random", [0.6, 0.61], data__outlier_ratio=ratio)

@@ -6,12 +6,14 @@ from typing import Any
 
 from alkit.cli.experiment_cli import ExperimentCLI
 from alkit.cli.sweeps.jobs import Job, name_jobs
+from alkit.config.backbone_names import is_pretrained
 from alkit.errors import AlkitError
 from alkit.io import console
-from alkit.io.files import digest
+from alkit.io.files import digest, existing
 from alkit.loop.costs import Costs, costs_of
 from alkit.loop.experiment import Experiment
 from alkit.loop.plan import Plan
+from alkit.models import hub
 from alkit.reporting import names
 from alkit.reporting.metric import check_name
 from alkit.reporting.runs import Group
@@ -56,6 +58,10 @@ def _check(job: Job, folder: Path, restart: bool, with_costs: bool) -> Checked:
     short = RunFolder(folder / job.names[0])  # The job may have had that name to itself in an earlier sweep.
     if not plan.folder.exists and short.exists and (earlier := _loaded(replace(experiment, out=short.path))).began:
         job.name, experiment, plan = job.names[0], replace(experiment, out=short.path), earlier
+    if plan.model.backbone and is_pretrained(plan.model.backbone):
+        hub.pinned(plan.model.backbone)
+    if plan.model.weights:
+        existing(plan.model.weights, "model.weights")
     refused = False
     try:
         recovery.check(plan.folder, plan.info(), plan.later)
