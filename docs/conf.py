@@ -13,11 +13,15 @@ python_use_unqualified_type_names = True
 maximum_signature_line_length = 90
 
 
-def _untyped(app, what, name, value, options, lines):
-    """Napoleon takes all before the first colon of an attribute's docstring for its type."""
-    if what in ("attribute", "property") and lines:
-        lines[0] = f": {lines[0]}"
+def _swapping(old, new):
+    def swap(app, what, name, value, options, lines):
+        if what in ("attribute", "property"):
+            lines[:] = [line.replace(old, new) for line in lines]
+
+    return swap
 
 
 def setup(app):
-    app.connect("autodoc-process-docstring", _untyped, priority=400)
+    # Napoleon takes all before the first colon of an attribute's docstring for its type, so it is shown none.
+    app.connect("autodoc-process-docstring", _swapping(":", "\ue000"), priority=400)
+    app.connect("autodoc-process-docstring", _swapping("\ue000", ":"), priority=600)

@@ -1,15 +1,21 @@
 """Filtering and ordering all of a project's pictures."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alkit.errors import AlkitError
+from alkit.labeling.audit import audit_picks
 from alkit.labeling.audit_design import decide
 from alkit.labeling.catalog import Catalog
-from alkit.labeling.database import OUTLIER, SKIP, Database
+from alkit.labeling.database import OUTLIER, SKIP, Database, Image, connect
+
+if TYPE_CHECKING:
+    from alkit.labeling.learning import Learning
 
 UNLABELED, LABELED = "(none)", "(any)"
 
@@ -72,3 +78,24 @@ def passing(
         prefix = f"{wanted.folder.strip('/')}/"
         mask &= np.fromiter((path.startswith(prefix) for path in catalog.paths), bool, len(mask))
     return mask & np.isin(catalog.ids, suspects) if wanted.suspect else mask
+
+
+def listed(database: Path, wanted: Filter, load: "Callable[[], Learning]") -> list[Image]:
+    """The pictures that pass. It trains only if the filter asks for a model's opinion."""
+    ids, probs, suspects = np.empty(0, np.int64), np.empty((0, 1)), []
+    if wanted.prediction is not None or (wanted.least, wanted.most) != (0, 1):
+        import torch
+
+        learning = load()
+        round, learning.predictor = learning.fit()
+        if learning.predictor is None:
+            raise AlkitError("No image has been given a class yet, so there are no predictions.")
+        ids, probs = learning.ids, learning.probabilities(round, torch.arange(len(learning.ids))).numpy()
+    if wanted.suspect:
+        suspects = [suspect["id"] for suspect in load().assess().get("suspects", [])]
+    with connect(database) as db:
+        catalog, files = Catalog(db), {image.path: image for image in db.images()}
+        opinions = Opinions(catalog, ids, probs, db.get("classes"), {p.id for p in audit_picks(db) if not p.label})
+        return [
+            files[catalog.paths[place]] for place in np.flatnonzero(passing(db, catalog, opinions, wanted, suspects))
+        ]

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +26,7 @@ from alkit.labeling import (
     stopping,
 )
 from alkit.labeling.audit import Audit, audit_picks, model_of
-from alkit.labeling.browsing import Filter, Opinions, passing
-from alkit.labeling.catalog import Catalog
+from alkit.labeling.browsing import Filter, listed
 from alkit.labeling.class_edits import ClassEditor
 from alkit.labeling.class_names import with_classes
 from alkit.labeling.database import Database, Image, Pick, ReadOnly, connect, recovery_advice
@@ -379,27 +377,8 @@ class Project:
 
     def browse(self, wanted: Filter) -> list[Image]:
         """The pictures that pass a filter, as the page's Browse screen lists them."""
-        import numpy as np
-        import torch
-
         self.scan()
-        ids, probs, suspects = np.empty(0, np.int64), np.empty((0, 1)), []
-        if wanted.prediction is not None or (wanted.least, wanted.most) != (0, 1):
-            learning = self._learning()
-            round, learning.predictor = learning.fit()
-            if learning.predictor is None:
-                raise AlkitError("No image has been given a class yet, so there are no predictions.")
-            ids = learning.ids
-            probs = learning.probabilities(round, torch.arange(len(ids))).numpy()
-        if wanted.suspect:
-            suspects = [suspect["id"] for suspect in self._learning().assess().get("suspects", [])]
-        with self.read() as db:
-            catalog, files = Catalog(db), {image.path: image for image in db.images()}
-            opinions = Opinions(catalog, ids, probs, db.get("classes"), {p.id for p in audit_picks(db) if not p.label})
-            return [
-                files[catalog.paths[place]]
-                for place in np.flatnonzero(passing(db, catalog, opinions, wanted, suspects))
-            ]
+        return listed(self.database, wanted, self._learning)
 
     def search(
         self,
@@ -423,21 +402,7 @@ class Project:
             raise AlkitError("Search by exactly one of a text, examples, or a class.")
         at_least(1, top=top)
         self.scan()
-        learning, own = self._learning(), list[int]()
-        with self.read() as db:
-            files, audited = db.images(), db.audited()
-        if like:
-            scores, own = search.by_examples(learning, files, like)
-        else:
-            scores = (
-                search.by_text(learning.space, text)
-                if text is not None
-                else search.by_class(learning, class_name or "")
-            )
-        hidden = set() if include_labeled else {image.id for image in files if image.label} | audited
-        ranked = ((row, learning.images[row]) for row in scores.argsort(descending=True, stable=True).tolist())
-        hits = (Hit(i.path, round(float(scores[row]), 4)) for row, i in ranked if i.id not in hidden and row not in own)
-        return list(islice(hits, top))
+        return search.hits(self._learning(), text, like, class_name, top, include_labeled)
 
     def status(self, assess: bool = True, stable_from: float = stopping.THRESHOLD) -> dict[str, Any]:
         """Counts, the audit's figures and advice on stopping.

@@ -1,6 +1,7 @@
 """Ranking a project's pictures by a text, by examples, or by a class."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,7 +9,7 @@ from alkit.data.folders import survey
 from alkit.data.inputs import FileInputs
 from alkit.errors import AlkitError, suggestion
 from alkit.labeling.class_names import fold
-from alkit.labeling.database import Image
+from alkit.labeling.database import Image, connect
 from alkit.labeling.finder import Finder
 from alkit.labeling.formats.entry import Entry
 
@@ -74,3 +75,19 @@ def by_class(learning: "Learning", name: str) -> "Tensor":
         return learning.space.text_scores.scores(learning.texts()[number])
     round, learning.predictor = learning.fit()
     return learning.probabilities(round, torch.arange(len(learning.images)))[:, number]
+
+
+def hits(
+    learning: "Learning", text: str | None, like: Sequence[str | Path], name: str | None, top: int, labeled: bool
+) -> list[Hit]:
+    """As `Project.search`."""
+    with connect(learning.database) as db:
+        files, audited, own = db.images(), db.audited(), list[int]()
+    if like:
+        scores, own = by_examples(learning, files, like)
+    else:
+        scores = by_class(learning, name or "") if text is None else by_text(learning.space, text)
+    hidden = set() if labeled else {image.id for image in files if image.label} | audited
+    ranked = ((row, learning.images[row]) for row in scores.argsort(descending=True, stable=True).tolist())
+    found = (Hit(i.path, round(float(scores[row]), 4)) for row, i in ranked if i.id not in hidden and row not in own)
+    return list(islice(found, top))

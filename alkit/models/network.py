@@ -1,7 +1,7 @@
 """A backbone with its input normalisation, and a classifier on top of one."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
 
@@ -74,7 +74,7 @@ class EncoderSpec:
     small_stem: bool = True
     weights: dict[str, Tensor] | None = None
     """The state of the encoder's body to start from."""
-    init: str = "he"
+    init: str = field(default="he", kw_only=True)
     """As `model.init`."""
 
     def build(self) -> Encoder:

@@ -4,7 +4,7 @@ SimCLR: Chen, Kornblith, Norouzi and Hinton, ICML 2020. CSI: Tack, Mo, Jeong and
 """
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import torch
@@ -89,8 +89,8 @@ class Contrastive(Objective):
 
 def _for_key(options: EncoderSpec | Pretraining) -> dict[str, Any]:
     """Later options count only where they are set, so that what the first release cached is still found."""
-    unset = {"init": "he", "epoch_steps": 0, "drop_last": False}.items()
-    return {name: value for name, value in asdict(options).items() if (name, value) not in unset}
+    later = {option.name: option.default for option in fields(options) if option.kw_only}
+    return {name: value for name, value in asdict(options).items() if later.get(name, ...) != value}
 
 
 @old_names("blueprint")
