@@ -52,7 +52,7 @@ def class_turns(counts: Tensor, budget: int, generator: torch.Generator) -> tupl
 def hunt(round: Round, probs: Tensor, turns: Tensor, counts: Tensor) -> Tensor:
     """A likely image for each entry of `turns` [n], from the pool's probs [N, K] and each class's labels [K].
 
-    Each of those classes gets one place. The others go where the chance of a find, divided by the class's labels, is
+    Each of those classes gets one place. The others go where the chance of a find, divided by (labels + 1)^1.5, is
     highest. A pick that will probably be an outlier lowers its lookalikes, so that one wrong kind cannot take a batch.
     """
     hunted = turns.unique()
@@ -62,7 +62,7 @@ def hunt(round: Round, probs: Tensor, turns: Tensor, counts: Tensor) -> Tensor:
     odds, expected = probs[shortlist][:, hunted].double().logit(1e-15), counts[hunted].double() + 1
     points, picks = F.normalize(round.pool.narrow(shortlist).features.float()), []
     for place in range(len(turns)):
-        turn = place if place < len(hunted) else int((odds.amax(0).sigmoid() / expected).argmax())
+        turn = place if place < len(hunted) else int((odds.amax(0).sigmoid() / expected**1.5).argmax())
         picks.append(pick := int(odds[:, turn].argmax()))
         expected[turn] += (chance := odds[pick, turn].sigmoid())
         odds[:, turn] -= 2 * (1 - chance) * (2 * (points @ points[pick] - 1)).exp()

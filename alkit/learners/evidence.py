@@ -30,7 +30,7 @@ _WEIGHTS = {
 CLUES = tuple(_WEIGHTS)[:-1]
 LEADING, NAME, CROWDING = map(CLUES.index, ("leaders", "name", "crowding"))
 # The mean and standard deviation of each weight before any answer: a, b, λ, τ, and then of each b_c and τ_c.
-_PRIOR = np.array([[1.0, 0.0, 0.0, 0.7, 0.0, 0.0], [0.3, 2.0, 0.3, 0.3, 0.5, 0.3]])
+_PRIOR = np.array([[1.0, 0.0, 0.0, 0.7, 0.0, 0.0], [0.3, 2.0, 0.3, 0.3, 0.2, 0.3]])
 _TYPICAL = -3.0
 """The guess of a usual pick, around which `a` turns."""
 
