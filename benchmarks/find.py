@@ -4,11 +4,12 @@ import argparse
 import tempfile
 import time
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from haystacks import nameless_copy, photo_haystack
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from alkit import Project, load_model
 from alkit.data import FileInputs
@@ -71,19 +72,19 @@ def search(root, work, options):
 
 def aspect(root, work, options):
     """Tiny ImageNet: 20 classes. Each photograph stands anywhere in a wider picture, on part of another."""
-    for width in (96, 160):
-        print(f"{width} by 64 pixels:")
-        _aspect(root, work / str(width), options, width)
+    for width, blur in product((96, 160), (12, 0)):
+        print(f"{width} by 64 pixels, on a {'blurred' if blur else 'sharp'} picture:")
+        _aspect(root, work / f"{width}-{blur}", options, width, blur)
 
 
-def _aspect(root, work, options, width):
+def _aspect(root, work, options, width, blur):
     draws, folders = np.random.default_rng(0), sorted(root.iterdir())
     files, others = [f for d in folders[::10] for f in sorted(d.iterdir())[:25]], sorted(folders[1].parent.glob("*/*"))
     others = [file for file in others if file.parent not in folders[::10]]
     truth = nameless_copy(files, work / "images")
     for path in truth:
         ground = Image.open(others[draws.integers(len(others))]).convert("RGB").resize((width, width))
-        ground = ground.crop((0, width // 2 - 32, width, width // 2 + 32))
+        ground = ground.crop((0, width // 2 - 32, width, width // 2 + 32)).filter(ImageFilter.GaussianBlur(blur))
         ground.paste(Image.open(work / "images" / path), (int(draws.integers(width - 63)), 0))
         ground.save(work / "images" / path, quality=95)
     first = [
