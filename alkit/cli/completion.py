@@ -28,6 +28,8 @@ def run(args: list[str]) -> None:
     for name, purpose in (item for group in COMMANDS.values() for item in group.items()):
         own = getattr(import_module(f"alkit.cli.{name}"), "arguments", argparse.ArgumentParser)()
         parser = commands.add_parser(name, help=purpose, parents=[own], add_help=False)
+        if name == "fit":
+            parser.add_argument("--restart", action="store_true")
         for flag, choices in fit.items():
             of_model = name in _TAKE_MODEL_OPTIONS and not flag.startswith(("data", "rounds", "budget", "out"))
             if (name in _TAKE_FIT_OPTIONS or of_model) and f"--{flag}" not in parser._option_string_actions:

@@ -12,5 +12,7 @@ def run(args: list[str]) -> None:
         return
     from alkit.cli.experiment_cli import ExperimentCLI
 
+    # It is taken out before parsing, so that no saved config repeats it.
     options = [arg for arg in with_full_help(args) if arg != "--restart"]
-    ExperimentCLI("fit", __doc__, options).experiment.run(restart="--restart" in args)
+    description = f"{__doc__} With --restart, it sets aside what the run folder holds and starts again."
+    ExperimentCLI("fit", description, options).experiment.run(restart="--restart" in args)

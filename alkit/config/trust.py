@@ -52,6 +52,8 @@ def local_code(module: str) -> Path | None:
         return None
     if _opening.get() and "__main__" in module.split("."):
         raise AlkitError(f"{_opening.get()} names the program {module}, which alkit does not run.")
+    if top == "alkit":  # In a clone, the working folder holds it too.
+        return None
     if not (here := PathFinder.find_spec(top, [os.getcwd()])) or top in sys.stdlib_module_names:
         return None
     if not _working_folder_leads() and PathFinder.find_spec(top, _installed()):

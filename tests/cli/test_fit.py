@@ -22,7 +22,7 @@ FIT = f"fit {TINY} --model.members 2"
 
 
 def results(folder):
-    metrics = [{k: v for k, v in row.items() if not k.startswith("seconds")} for row in rows(f"{folder}/metrics.csv")]
+    metrics = [{k: v for k, v in row.items() if "seconds" not in k} for row in rows(f"{folder}/metrics.csv")]
     return rows(f"{folder}/labels.csv"), metrics
 
 

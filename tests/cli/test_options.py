@@ -160,8 +160,9 @@ def test_errors_speak_plainly(alkit, options, message):
     [
         ("fi", "fit"),
         ("fit --strategy vr_", "vr_filter"),
+        ("fit --rest", "--restart"),
         ("query p --bud", "--budget"),
-        ("fit --data.inl", "--data.inliers"),
+        ("fit --data.cand", "--data.candidates"),
     ],
 )
 def test_completion_in_bash(alkit, typed, offered):

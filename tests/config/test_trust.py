@@ -10,6 +10,7 @@ import torch
 from helpers import OFFLINE, QUICK, answer_file, colour_folders, picture, rows
 
 from alkit import AlkitError, Project
+from alkit.config import trust
 
 CODE = """
 from pathlib import Path
@@ -134,3 +135,12 @@ def test_links_in_a_received_folder_are_not_written_through(alkit, project):
     Path("run/metrics.csv").symlink_to(Path("precious").resolve())
     assert "is a link" in alkit("fit --out run", status=2)
     assert Path("precious").read_text() == "mine" and len(rows("project/labels.csv")) == 2
+
+
+def test_alkits_own_modules_need_no_consent_in_a_clone(monkeypatch):
+    clone = Path(trust.__file__).parents[2]
+    monkeypatch.chdir(clone)
+    monkeypatch.syspath_prepend(clone)
+    monkeypatch.delitem(sys.modules, "alkit.strategies.margin", raising=False)
+    with trust.opening(Path("project")):
+        assert trust.local_code("alkit.strategies.margin") is None
