@@ -49,7 +49,8 @@ def play(client, labels):
         times.setdefault("the next batch", []).append(time.perf_counter() - start)
         assert state["batch"] == batch + 1
     for name, seconds in times.items():
-        print(f"{name}: median {np.median(seconds):.3f} s, slowest of {len(seconds)} {max(seconds):.3f} s")
+        median, most, slowest = np.percentile(seconds, [50, 95, 100])
+        print(f"{name}, {len(seconds)} times: median {median:.3f} s, 95 % within {most:.3f} s, slowest {slowest:.3f} s")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Serve the labeling page on this machine."""
 
 import argparse
+import os
+import sys
 import webbrowser
 
 from alkit.cli.project_arguments import project_parser
@@ -23,9 +25,12 @@ def run(args: list[str]) -> None:
     server = import_extra("alkit.labeling.web.server", "label")
     from alkit.labeling.project import Project
 
-    server.serve(
+    training = server.serve(
         Project(options.project),
         options.budget,
         options.port,
         webbrowser.open if options.open else lambda address: None,
     )
+    if training:  # Nothing of it is needed, and Python aborts if it shuts down around a thread inside torch.
+        sys.stdout.flush()
+        os._exit(0)

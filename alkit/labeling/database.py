@@ -86,6 +86,18 @@ def connect(path: Path, write: bool = False, create: bool = False) -> Iterator["
         raise _explained(error, path) from error
 
 
+@contextmanager
+def snapshot(path: Path) -> Iterator["Database"]:
+    """A copy in memory, for reading all of a large project: answers wait for as long as the file is being read."""
+    with closing(sqlite3.connect(":memory:")) as copy:
+        with connect(path) as db:
+            db.connection.backup(copy)
+        try:
+            yield Database(copy)
+        except sqlite3.DatabaseError as error:
+            raise _explained(error, path) from error
+
+
 def _version(connection: sqlite3.Connection) -> int:
     return connection.execute("PRAGMA user_version").fetchone()[0]
 
@@ -175,8 +187,8 @@ class Database:
         options = digest(self.get("classes"), self.get("config"), *later)
 
         def inputs(hidden: Container[int]) -> dict[str, str]:
-            labels = sorted({(image.digest, "" if image.id in hidden else image.label) for image in usable})
-            return {"labels": digest(labels), "options": options}
+            labels = {image.digest: "" if image.id in hidden else image.label for image in usable}
+            return {"labels": digest([(content, labels[content]) for content in sorted(labels)]), "options": options}
 
         audit = self.last_audit() if hide_audit else None
         return audit["inputs"] if audit and inputs(self.audited()) == audit["inputs"] else inputs(())

@@ -25,7 +25,7 @@ from alkit.io.files import digest, file_digest
 from alkit.kernels.coverage import herding
 from alkit.labeling import model_record, stopping
 from alkit.labeling.audit import start_audit
-from alkit.labeling.database import OUTLIER, SKIP, Batch, Pick, connect
+from alkit.labeling.database import OUTLIER, SKIP, Batch, Pick, connect, snapshot
 from alkit.labeling.space import Space, distinct
 from alkit.loop.controller import Controller
 from alkit.loop.pool import Pool
@@ -57,7 +57,7 @@ class Learning:
         reserved: Container[int] = (),
     ) -> None:
         self.database = database
-        with connect(database) as db:
+        with snapshot(database) as db:
             everything = db.images()
             self.classes: list[str] = db.get("classes")
             self.previous, self.previous_picks = db.last_batch(), db.picks()

@@ -5,7 +5,7 @@ from pathlib import Path
 from alkit.data.folders import FileInfo, list_images, survey, warn_of_bad_files
 from alkit.errors import AlkitError, listing
 from alkit.io import console
-from alkit.labeling.database import ReadOnly, connect
+from alkit.labeling.database import ReadOnly, connect, snapshot
 from alkit.labeling.location import EXAMPLES, locate
 from alkit.labeling.pictures import MISSING, Changes
 
@@ -17,7 +17,7 @@ class NoImages(AlkitError):
 def scan(database: Path) -> bool:
     """Notice files that were added, changed or removed. Returns whether there were any."""
     project = database.parent
-    with connect(database) as db:
+    with snapshot(database) as db:
         root, known = Path(db.get("root")), db.files()
         rows = db.connection.execute(
             "SELECT path FROM files JOIN pictures p ON p.id = picture WHERE path BETWEEN ? AND ? AND answer",

@@ -1,5 +1,6 @@
 """A project that stays in memory while it is being labeled. Slow work runs in one thread, and answers never wait."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -73,8 +74,12 @@ class Session:
                 self._thread = threading.Thread(target=self._work, daemon=True)
                 self._thread.start()
 
-    def close(self) -> None:
+    def close(self) -> bool:
+        """Start no more work. Returns whether some is still running."""
         self._closed.set()
+        if self._thread:
+            self._thread.join(0.5)
+        return bool(self._thread and self._thread.is_alive())
 
     def catalog(self) -> Catalog:
         with self._lock, self.project.read() as db:
@@ -184,6 +189,8 @@ class Session:
     def _learning(self, reserved: set[int] | None = None) -> "Learning":
         from alkit.labeling.learning import Learning
 
+        if not gc.get_freeze_count():
+            gc.freeze()  # Or each full collection walks through all of torch's objects, while answers wait.
         if time.monotonic() - self._scanned > RESCAN:
             self._scan()
         space = self.learning.space if self.learning else None

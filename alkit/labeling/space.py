@@ -22,7 +22,7 @@ from alkit.io import console
 from alkit.io.tensor_files import state_digest
 from alkit.labeling import model_record
 from alkit.labeling.config import parse_config
-from alkit.labeling.database import Database, Image, connect
+from alkit.labeling.database import Database, Image, connect, snapshot
 from alkit.labeling.own_features import stored_features
 from alkit.learners.refine import Refined, refine, refined
 from alkit.models import hub
@@ -40,7 +40,7 @@ class Space:
 
     def __init__(self, database: Path, locate: Callable[[str, Path], Path]) -> None:
         self.database, self._locate = database, locate
-        with connect(database) as db:
+        with snapshot(database) as db:
             self.saved, self.root, images = db.get("config"), Path(db.get("root")), distinct(db.images())
             self.own, pins = stored_features(db, database.parent), db.get("pinned") or {}
             self._made_of = self._what_matters(db, images)

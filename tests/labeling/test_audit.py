@@ -111,7 +111,7 @@ def test_an_audit_through_files(alkit):
         alkit("teach project", answer_file({row["path"]: truth[unprotect(row["path"])] for row in asked}))
         return asked
 
-    for _ in range(5):
+    for _ in range(6):  # The first model, with one example of each class, still takes them to be rare.
         answer("query project --budget 10")
     assert "quality is unknown" in (printed := alkit("status project")) and "unlikely to help" in printed
     assert json.loads(alkit("status project --json --quick"))["audit"] is None
@@ -123,7 +123,7 @@ def test_an_audit_through_files(alkit):
     assert {unprotect(row["path"]): row["decision"] for row in rows("predictions.csv")} == truth
     assert "cannot show a precision of 0.99" in alkit("predict project images --precision 0.99")
     assert {row["decision"] for row in rows("predictions.csv")} == {"outlier", "unsure"}
-    assert "Training on 50 labels" in alkit("query project") and Path("project/model.pt").read_bytes() == model
+    assert "Training on 60 labels" in alkit("query project") and Path("project/model.pt").read_bytes() == model
 
     alkit("classes project rename red crimson")
     audit = Project("project").status(False)["audit"]
@@ -134,7 +134,7 @@ def test_an_audit_through_files(alkit):
     assert not audit["model"]["current"] and audit["model"]["id"] in alkit("status project")
     assert "uses the audited model" in alkit("predict project images --recall 0.5")
     assert "crimson" in {row["decision"] for row in rows("predictions.csv")}
-    assert "Training on 210 labels" in alkit("predict project images")
+    assert "Training on 220 labels" in alkit("predict project images")
 
 
 @pytest.mark.parametrize(("inliers", "dry"), [([20, 9, 0, 1, 0], True), ([20, 9, 3, 1, 0], False), ([0] * 5, False)])

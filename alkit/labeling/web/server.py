@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -69,8 +70,8 @@ def make_app(project: Project, budget: int) -> FastAPI:
     return app
 
 
-def serve(project: Project, budget: int, port: int, ready: Callable[[str], object]) -> None:
-    """Serve until interrupted. `ready` gets the page's address."""
+def serve(project: Project, budget: int, port: int, ready: Callable[[str], object]) -> bool:
+    """Serve until interrupted. `ready` gets the page's address. Returns whether a thread is still training."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
@@ -83,6 +84,8 @@ def serve(project: Project, budget: int, port: int, ready: Callable[[str], objec
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # As Ctrl+C, so that labels.csv is written.
         if hasattr(signal, "SIGHUP"):
             signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    # A request gives up the interpreter at each query, and would wait 5 ms to get it back from a training.
+    sys.setswitchinterval(0.0002)
     app = make_app(project, budget)
     app.state.session.start()
     try:
@@ -90,5 +93,6 @@ def serve(project: Project, budget: int, port: int, ready: Callable[[str], objec
     except KeyboardInterrupt:
         pass
     finally:
-        app.state.session.close()
+        training = app.state.session.close()
         project.write_labels()
+    return training

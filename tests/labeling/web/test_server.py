@@ -14,6 +14,7 @@ import pytest
 from helpers import OFFLINE, flat_images, rows
 
 from alkit import Project
+from alkit.labeling.database import snapshot
 
 
 def test_the_server_answers_only_its_own_page(project, serve):
@@ -125,3 +126,28 @@ def test_no_answer_is_replaced_or_undone_unseen(project, server):
         ("red", "first"),
         ("red", "second"),
     ]
+
+
+def test_an_answer_does_not_wait_for_a_long_read(project, monkeypatch):
+    monkeypatch.setattr("alkit.labeling.database.PATIENCE", 0.1)
+    with snapshot(project.database) as before:
+        with project.write() as db:
+            db.answer({1: "red"}, "page")
+        assert not any(image.label for image in before.images()) and len(project.labels()) == 1
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_stopping_the_server_does_not_wait_for_a_training(alkit, project, monkeypatch, training):
+    begun, over, left = threading.Event(), threading.Event(), []
+
+    def run(server, sockets):
+        server.config.app.state.session.ask("slow", lambda: (begun.set(), training and over.wait(60)))
+        assert begun.wait(60)
+
+    monkeypatch.setattr("uvicorn.Server.run", run)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("sys.setswitchinterval", lambda _: None)
+    monkeypatch.setattr("os._exit", left.append)
+    alkit("label project --port 0")
+    over.set()
+    assert left == [0] * training
