@@ -60,9 +60,10 @@ def features(path, folder, strategy, labels):
     data = Arrays(path=str(file), inliers=STANDARD_INLIERS, initial_per_class=labels // 20)
     with Cost() as cost:
         rows = Experiment(strategy, data, rounds=2, budget=1000, out=Path(folder, f"{strategy}{labels}")).run().metrics
+    preparation = rows[0].get("seconds_refine", 0) + rows[0].get("shared_seconds", 0)
     return (
         f"{strategy}, 1,000,000 features, {rows[1]['labeled']:,} labels: round {rows[1]['seconds']:.0f} s; "
-        f"preparation {rows[0].get('seconds_refine', 0):.0f} s; peak {cost.peak:.1f} GB"
+        f"preparation {preparation:.0f} s; peak {cost.peak:.1f} GB"
     )
 
 

@@ -12,7 +12,6 @@ from alkit.io import tensor_files
 from alkit.io.files import cache_folder, digest
 from alkit.io.locks import waiting_lock
 from alkit.io.shared_work import shared_work
-from alkit.kernels.blocks import by_rows
 from alkit.kernels.neighbours import nearest_neighbours
 
 NEIGHBOURS = 10
@@ -38,12 +37,9 @@ def refined(store: Store, centre: Tensor) -> Refined:
     size, dim = points.shape
     graph = _graph(points, store.fingerprint)
 
-    def around(rows: Tensor) -> Tensor:
-        return F.embedding_bag(rows, points, mode="mean")
-
     total, cross, scatter = torch.zeros(3, dim, dim, dtype=torch.float64, device=points.device)
     for block, rows in zip(points.split(8192), graph.split(8192)):
-        near = around(rows)
+        near = F.embedding_bag(rows, points, mode="mean")
         total += block.T @ block
         cross += block.T @ near
         scatter += (block - near).T @ (block - near)
@@ -53,8 +49,12 @@ def refined(store: Store, centre: Tensor) -> Refined:
     whiten = axes * (spread + 0.3 * spread.mean() + 1e-12).rsqrt()
     towards_neighbours = torch.linalg.solve(total + 0.1 * identity, cross + 0.1 * identity)
     transform = ((identity + towards_neighbours) @ whiten).float()
-    table = by_rows(lambda block, rows: F.normalize((block + around(rows)) @ transform), points, graph, width=dim)
-    return Refined(centre, transform, table)
+    # In place, since a second table would be the peak of a large run's memory.
+    for columns in points.split(32, 1):
+        columns += F.embedding_bag(graph, columns.contiguous(), mode="mean")
+    for block in points.split(8192):
+        block.copy_(F.normalize(block @ transform))
+    return Refined(centre, transform, points)
 
 
 def _graph(points: Tensor, fingerprint: str) -> Tensor:
