@@ -146,7 +146,9 @@ class KernelRidge(Learner):
         by_name = not fewest and round.context.named() is not None  # Nothing else could find a class without examples.
         plainly_common = (targets < classes).sum() > RARE_BELOW * (len(targets) + len(round.pool))
         # Before any answer, a few examples of each class are enough to tell what is unlike them.
-        if not by_name and (plainly_common or (fewest >= 3 and not telling(round).any())):
+        enough = fewest >= 3 and not telling(round).any()
+        # That model has one member, and a strategy that asks for several needs them to disagree.
+        if not by_name and (plainly_common or enough or self.members(round) > 1):
             return None
         self._background = self._background or Background.of(round, refined)
         model, share = fit_haystack(round, refined, self._background)

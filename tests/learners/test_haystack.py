@@ -61,3 +61,11 @@ def test_one_default_serves_a_haystack_and_a_pool_of_inliers(alkit):
         not isinstance(model.predictor, HaystackModel)
         and model.predict(np.load("hay.npz")["x_test"])[:, 3].mean() < 0.2
     )
+
+
+def test_an_ensemble_keeps_its_members_in_a_haystack(alkit):
+    fit = f"{haystack(11)} --data.initial_per_class 3 --rounds 2 --budget 15 --strategy vr --model.learner kernel"
+    alkit(f"{fit} --out new")
+    alkit(f"{fit} --model.edition 1 --out first")
+    assert rows("new/labels.csv") == rows("first/labels.csv")
+    assert load_model("new").predictor.alpha.shape[1] == 5
