@@ -17,6 +17,7 @@ _context.set_forkserver_preload(
         *("alkit.cli.experiment_cli", "alkit.labeling.learning", "alkit.reporting.plots", "helpers", "torch._dynamo"),
         *("lightly.models.modules", "sklearn.datasets", "sklearn.mixture", "matplotlib.backends.backend_agg"),
         *(entry.module for kind in KINDS for entry in installed(kind).values()),
+        "warm",
     ]
 )
 

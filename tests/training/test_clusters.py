@@ -37,10 +37,16 @@ def test_an_allocation_without_srun_is_one_process(alkit, monkeypatch, project, 
     assert "Put srun" in alkit(f"fit {TINY} --trainer.num_nodes 2", status=2)
 
 
+def as_the_console_script(options):
+    """Lightning starts the other ranks from this command line."""
+    sys.argv, sys.modules["__main__"].__spec__ = words(Path(sys.executable).with_name("alkit"), options), None
+    return command(options)
+
+
 @pytest.mark.parametrize("tasks", [{"SLURM_NTASKS": "4", "SLURM_NTASKS_PER_NODE": "2"}, {"SLURM_NTASKS": "1"}])
 def test_an_allocation_without_srun_starts_the_ranks_that_were_asked_for(tasks):
-    fit = words(Path(sys.executable), f"-m alkit fit {TINY} --rounds 0 {TWO} --trainer.callbacks+=helpers.Trap")
-    subprocess.run(fit, env=os.environ | BATCH_SCRIPT | tasks, timeout=200, check=True)
+    fit = f"fit {TINY} --rounds 0 {TWO} --trainer.callbacks+=helpers.Trap"
+    assert finish(start(as_the_console_script, fit, env=BATCH_SCRIPT | tasks)) == [0]
     assert {line[0] for line in Path("phases.txt").read_text().splitlines()} == {"0", "1"}
 
 
