@@ -1,22 +1,18 @@
-import functools
-import gc
 import importlib
-import inspect
 import os
 import sys
 from pathlib import Path
 from unittest.mock import Mock, patch
 
 import pytest
+import shortcuts
 
 os.environ["OMP_NUM_THREADS"] = "1"  # The tests run side by side, and so do the ranks that they start.
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 
 
 def pytest_collection_finish():
-    gc.freeze()  # Or each full collection walks through all of torch's objects.
-    # jsonargparse reads the source of the same classes for every command line.
-    inspect.getsource = functools.lru_cache(inspect.getsource)
+    shortcuts.take()
 
 
 @pytest.fixture(autouse=True)

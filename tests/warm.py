@@ -1,17 +1,13 @@
-"""What every command would pay for again. The fork server of `processes.py` imports this last."""
+"""The fork server of `processes.py` imports this last, and so its children find a first command's work done."""
 
-import functools
-import gc
-import inspect
 from unittest.mock import Mock
 
 import matplotlib.figure
+import shortcuts
 
 from alkit.cli.experiment_cli import ExperimentCLI
 from alkit.reporting import plots
 
-# jsonargparse reads the source of the same classes for every command line.
-inspect.getsource = functools.lru_cache(inspect.getsource)
+shortcuts.take()
 ExperimentCLI("fit", "", [])
 plots.learning_curve, matplotlib.figure.Figure.savefig = Mock(), Mock()
-gc.freeze()  # Or a child's first full collection copies all of torch's objects.

@@ -18,8 +18,8 @@ BRIEF = {"mqnet": {"meta_epochs": 2}, "tbu": {"freematch": Schedule(8)}, "semi":
 
 
 @pytest.mark.parametrize("name", sorted(registry.installed("strategies")))
-def test_built_ins_keep_the_contract(name):
-    check_strategy(registry.find("strategies", name)(**BRIEF.get(name, {})))
+def test_built_ins_keep_the_contract_and_can_be_replayed(name):
+    assert check_strategy(registry.find("strategies", name)(**BRIEF.get(name, {}))) == []
 
 
 @pytest.mark.parametrize(

@@ -107,12 +107,3 @@ def test_check_strategy_tells_the_author():
 
     with pytest.warns(ReplayWarning, match="Planted: indexing with a boolean mask"):
         assert "test_obstacles.py" in check_strategy(Mine)[0]
-
-
-@pytest.mark.parametrize("name", ["lfosa", "eaoa", "eoal", "semi", "tbu", "diff"])
-def test_the_strategies_objectives_pass(name):
-    from alkit import Schedule
-    from alkit.config.registry import find
-
-    short = {"freematch": Schedule(epochs=2, batch_size=4)} if name in ("semi", "tbu") else {}
-    assert check_strategy(find("strategies", name)(**short)) == []

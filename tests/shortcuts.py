@@ -1,0 +1,20 @@
+"""Work that the libraries repeat for every command line and every Trainer, done once for all the tests."""
+
+import ast
+import gc
+import inspect
+from functools import cache
+
+
+def take():
+    from lightning.fabric.utilities import registry
+
+    registry.entry_points = cache(registry.entry_points)
+    # jsonargparse reads and parses the same modules again and again.
+    inspect.getsource, parse, parse_once = cache(inspect.getsource), ast.parse, cache(ast.parse)
+
+    def parse_long_once(source, *args, **kwargs):
+        return parse(source, *args, **kwargs) if args or kwargs or len(source) < 2000 else parse_once(source)
+
+    ast.parse = parse_long_once
+    gc.freeze()  # Or each full collection walks through all of torch's objects, and a forked child copies them.
