@@ -16,7 +16,7 @@ demo: $(READY)
 	$(BIN)/alkit fit --strategy vr_filter
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # mypy has to see the four folders as the one package that they install as.
 check: $(READY)

@@ -49,6 +49,13 @@ def command(*args):
     return main(words(*args))
 
 
+def as_the_console_script(options):
+    """Lightning starts the other ranks from this command line. What they all print goes to printed.txt."""
+    sys.argv, sys.modules["__main__"].__spec__ = words(Path(sys.executable).with_name("alkit"), options), None
+    os.dup2(os.open("printed.txt", os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
+    return command(options)
+
+
 def killed_while_saving(name, *args):
     """Die after a file's content is written, before it takes its place."""
     replace = Path.replace

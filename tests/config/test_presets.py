@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, fields
+from functools import cache
 
 import miniatures
 import numpy as np
@@ -25,6 +26,7 @@ ADDED_TO = {
 PAPERS = [name for name in presets() if name not in ADDED_TO and not name.startswith("cpu/")]
 
 
+@cache
 def parsed(options):
     return ExperimentCLI("fit", "", words(options)).experiment
 

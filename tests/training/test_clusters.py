@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from copy import deepcopy
 from datetime import timedelta
@@ -11,11 +10,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import REPOSITORY, TINY, answer_file, rows, words
+from helpers import REPOSITORY, TINY, answer_file, rows
 from lightning.fabric.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins import TorchSyncBatchNorm
 from lightning.pytorch.strategies import DDPStrategy
-from processes import command, finish, free_port, start, two_ranks
+from processes import as_the_console_script, command, finish, free_port, start, two_ranks
 from torch import nn
 
 from alkit.models.network import EncoderSpec, folded
@@ -35,12 +34,6 @@ def test_an_allocation_without_srun_is_one_process(alkit, monkeypatch, project, 
     alkit("query project --budget 3")
     assert "round 0/0" in alkit(f"fit {TINY} --rounds 0")
     assert "Put srun" in alkit(f"fit {TINY} --trainer.num_nodes 2", status=2)
-
-
-def as_the_console_script(options):
-    """Lightning starts the other ranks from this command line."""
-    sys.argv, sys.modules["__main__"].__spec__ = words(Path(sys.executable).with_name("alkit"), options), None
-    return command(options)
 
 
 @pytest.mark.parametrize("tasks", [{"SLURM_NTASKS": "4", "SLURM_NTASKS_PER_NODE": "2"}, {"SLURM_NTASKS": "1"}])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import QUICK, SHORT, TINY, rows, words
-from processes import command, finish, free_port, two_ranks
+from processes import as_the_console_script, command, finish, free_port, start, two_ranks
 
 from alkit.config.registry import installed
 from alkit.data.store import Store
@@ -113,11 +113,8 @@ def test_a_killed_rank_ends_the_job_and_another_number_of_ranks_completes_it(alk
 
 
 def test_the_console_script_starts_its_own_ranks():
-    script = Path(sys.executable).with_name("alkit")
-    done = subprocess.run(
-        words(script, f"fit {TINY} --model.members 2 {DDP}"), capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == 0 and done.stdout.count("round 2/2") == 1, done.stderr
+    assert finish(start(as_the_console_script, f"fit {TINY} --model.members 2 {DDP}")) == [0]
+    assert Path("printed.txt").read_text().count("round 2/2") == 1
     assert len(list(Path("runs").iterdir())) == 1
 
 
