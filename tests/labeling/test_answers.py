@@ -265,7 +265,8 @@ SQUEEZED = archive({"annotations.xml": "<annotations>" + "<image/>" * 99}, compr
         ("path,label\n" + "," * (1 + (1 << 20)), "longer than the limit"),
         (json.dumps([{"note": "x" * (4 << 20)}]), "limit of 4 MB"),
     ],
-    ids=lambda value: str(value[:30]),
+    # A ZIP file holds the time, and workers must agree on the tests' names.
+    ids=lambda value: "bytes" if isinstance(value, bytes) else value[:30],
 )
 def test_what_is_ambiguous_or_broken_is_named(content, message):
     with pytest.raises(AlkitError, match=re.escape(message)):
