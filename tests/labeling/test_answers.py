@@ -176,10 +176,11 @@ def taught(content, name="file", classes=CLASSES, paths=ODD_NAMES, **hints):
     return {image.path: label for image, label in answers.items()}
 
 
-def archive(members, **options):
-    with zipfile.ZipFile(content := io.BytesIO(), "w", **options) as file:
+def archive(members, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as file:
         for name, text in members.items():
-            file.writestr(name, text)
+            # A ZipInfo has a fixed date. The bytes name tests, and workers must agree on the names.
+            file.writestr(zipfile.ZipInfo(name), text, compression)
     return content.getvalue()
 
 
@@ -265,7 +266,6 @@ SQUEEZED = archive({"annotations.xml": "<annotations>" + "<image/>" * 99}, compr
         ("path,label\n" + "," * (1 + (1 << 20)), "longer than the limit"),
         (json.dumps([{"note": "x" * (4 << 20)}]), "limit of 4 MB"),
     ],
-    # A ZIP file holds the time, and workers must agree on the tests' names.
     ids=lambda value: "bytes" if isinstance(value, bytes) else value[:30],
 )
 def test_what_is_ambiguous_or_broken_is_named(content, message):
