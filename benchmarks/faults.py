@@ -31,9 +31,7 @@ def alkit(command):
 def run(strategy):
     alkit(f"{FIT} --strategy {strategy}")
     with open("run/metrics.csv") as file:
-        metrics = [
-            [cell for name, cell in row.items() if not name.startswith("seconds")] for row in csv.DictReader(file)
-        ]
+        metrics = [[cell for name, cell in row.items() if "seconds" not in name] for row in csv.DictReader(file)]
     Path("result").write_text(Path("run/labels.csv").read_text() + str(metrics))
 
 
