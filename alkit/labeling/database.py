@@ -166,9 +166,11 @@ class Database:
             self.set(files_version=secrets.token_hex(8))
         return pictures.put_files(self.connection, files)
 
-    def images(self) -> list[Image]:
+    def images(self, by_content: bool = False) -> list[Image]:
+        """In the order of their paths, or of their contents: SQLite sorts without holding up other threads."""
         rows = self._execute(
-            "SELECT p.id, path, p.digest, problem, label FROM files JOIN pictures p ON p.id = picture ORDER BY path"
+            "SELECT p.id, path, p.digest, problem, label FROM files JOIN pictures p ON p.id = picture "
+            f"ORDER BY {'p.digest, ' if by_content else ''}path"
         )
         return list(map(Image._make, rows))
 

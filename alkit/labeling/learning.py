@@ -58,7 +58,7 @@ class Learning:
     ) -> None:
         self.database = database
         with snapshot(database) as db:
-            everything = db.images()
+            everything = db.images(by_content=True)
             self.classes: list[str] = db.get("classes")
             self.previous, self.previous_picks = db.last_batch(), db.picks()
             self.keys, self.action, self.batches = db.keys(), db.last_action(), db.batch_of_picks()
@@ -71,7 +71,7 @@ class Learning:
         if not by_digest.keys() >= set(space.digests):
             raise AlkitError("The images changed while they were being read. Try again.")
         space.locate_files(pictures)
-        self.images = [by_digest[content] for content in space.digests]
+        self.images = space.in_order(by_digest)
         self._audit_stands = bool(audit and audit["inputs"] == self.inputs)
         if self._audit_stands:  # An audit's answers never train the model that it judges.
             self.images = [image._replace(label="") if image.id in audited else image for image in self.images]

@@ -29,6 +29,8 @@ PREPARE_FROM = 0.7
 """The share of a batch that is answered when the next one is first prepared."""
 QUIET, RESCAN = 1.0, 60.0
 """Seconds without an answer before the copies are written and a prepared batch is renewed; between scans."""
+LARGE = 2_000
+"""With fewer pictures, a round seldom makes enough objects to set off a full garbage collection."""
 
 
 @dataclass
@@ -189,8 +191,6 @@ class Session:
     def _learning(self, reserved: set[int] | None = None) -> "Learning":
         from alkit.labeling.learning import Learning
 
-        if not gc.get_freeze_count():
-            gc.freeze()  # Or each full collection walks through all of torch's objects, while answers wait.
         if time.monotonic() - self._scanned > RESCAN:
             self._scan()
         space = self.learning.space if self.learning else None
@@ -236,7 +236,13 @@ class Session:
     def _note(self, learning: "Learning") -> None:
         import torch
 
+        new_space = self.learning is None or self.learning.space is not learning.space
         self.learning = learning
+        if new_space and len(learning.images) > LARGE:
+            # Answers wait for each full collection, so it must not walk through all pictures and torch's objects.
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
         if learning.predictor is not None and learning.round is not None:
             probs = learning.probabilities(learning.round, torch.arange(len(learning.images))).numpy()
             self.opinion = Opinion(learning.ids, probs, learning.classes, learning.fingerprint)

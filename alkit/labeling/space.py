@@ -1,6 +1,6 @@
 """A project's pictures as its model sees them: the part of learning that no label changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -41,7 +41,7 @@ class Space:
     def __init__(self, database: Path, locate: Callable[[str, Path], Path]) -> None:
         self.database, self._locate = database, locate
         with snapshot(database) as db:
-            self.saved, self.root, images = db.get("config"), Path(db.get("root")), distinct(db.images())
+            self.saved, self.root, images = db.get("config"), Path(db.get("root")), distinct(db.images(by_content=True))
             self.own, pins = stored_features(db, database.parent), db.get("pinned") or {}
             self._made_of = self._what_matters(db, images)
         self.config = parse_config([], self.saved, project=database.parent)
@@ -51,7 +51,8 @@ class Space:
                 f"{len(lacking):,} image(s) have no features, and are left out until `alkit update --features` brings "
                 f"some: {listing(lacking, 4)}"
             )
-        self.digests = [image.digest for image in images if not self.own or image.digest in self.own[0]]
+        self._images = [image for image in images if not self.own or image.digest in self.own[0]]
+        self.digests = [image.digest for image in self._images]
         if not self.digests:
             raise AlkitError(f"None of the images in {self.root} can be used; `alkit status` lists why.")
         self.locate_files(images)
@@ -70,6 +71,10 @@ class Space:
     def matches(self, db: Database, images: Sequence[Image]) -> bool:
         same = self._made_of == self._what_matters(db, images)
         return same and self.sources == model_record.sources(self.saved, self.database.parent)
+
+    def in_order(self, by_digest: Mapping[str, Image]) -> list[Image]:
+        """Its pictures as they are now. Rounds share the unchanged ones, or each would leave all of them as garbage."""
+        return [known if known == by_digest[known.digest] else by_digest[known.digest] for known in self._images]
 
     def locate_files(self, images: Sequence[Image]) -> None:
         """Take note of where the pictures are now."""

@@ -10,6 +10,7 @@ from helpers import COLOURS, OFFLINE, answer_file, labels_of, picture, rows
 from PIL import Image, PngImagePlugin
 
 from alkit import AlkitError, Project
+from alkit.labeling.learning import Learning
 
 
 def swap(first, second):
@@ -176,3 +177,16 @@ def test_an_import_that_fails_leaves_no_example(project, monkeypatch):
     status = project.status()
     assert (status["images"], status["unusable"], project.classes) == (60, {}, ["red", "green"])
     assert project.teach("examples", new_classes=True).added == 1
+
+
+def test_rounds_share_unchanged_pictures_and_see_new_labels_and_paths(project):
+    first = Learning(project.database, project.locate)
+    answered, moved = first.images[:2]
+    with project.write() as db:
+        db.answer({answered.id: "red"}, "test")
+    Path("images", moved.path).rename("images/moved.png")
+    project.scan()
+    second = Learning(project.database, project.locate, first.space)
+    assert second.space is first.space
+    assert second.images[:2] == [answered._replace(label="red"), moved._replace(path="moved.png")]
+    assert all(old is new for old, new in zip(first.images[2:], second.images[2:], strict=True))
