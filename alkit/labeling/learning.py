@@ -70,8 +70,8 @@ class Learning:
         by_digest = {image.digest: image for image in pictures}
         if not by_digest.keys() >= set(space.digests):
             raise AlkitError("The images changed while they were being read. Try again.")
-        space.locate_files(pictures)
         self.images = space.in_order(by_digest)
+        space.locate_files(self.images)
         self._audit_stands = bool(audit and audit["inputs"] == self.inputs)
         if self._audit_stands:  # An audit's answers never train the model that it judges.
             self.images = [image._replace(label="") if image.id in audited else image for image in self.images]

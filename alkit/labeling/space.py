@@ -55,7 +55,7 @@ class Space:
         self.digests = [image.digest for image in self._images]
         if not self.digests:
             raise AlkitError(f"None of the images in {self.root} can be used; `alkit status` lists why.")
-        self.locate_files(images)
+        self.locate_files(self._images)
         self.engine = LightningEngine.for_model({**self.config.trainer, "devices": 1}, self.config.model)
         self.engine.write_to(database.parent)
         model = self._pinned(self.config.resolved_model(features=bool(self.own)), pins)
@@ -77,9 +77,8 @@ class Space:
         return [known if known == by_digest[known.digest] else by_digest[known.digest] for known in self._images]
 
     def locate_files(self, images: Sequence[Image]) -> None:
-        """Take note of where the pictures are now."""
-        path_of = {image.digest: image.path for image in images}
-        paths = [path_of[content] for content in self.digests]
+        """Take note of where the pictures are now. `images` follow the order of `digests`."""
+        paths = [image.path for image in images]
         paths = [str(self._locate(path, self.root)) if path[0] in "./" else path for path in paths]
         if "files" in vars(self):
             self.files.paths = paths
