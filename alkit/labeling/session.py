@@ -191,6 +191,8 @@ class Session:
     def _learning(self, reserved: set[int] | None = None) -> "Learning":
         from alkit.labeling.learning import Learning
 
+        if not gc.get_freeze_count():
+            gc.freeze()  # Or each full collection walks through all of torch's objects, while answers wait.
         if time.monotonic() - self._scanned > RESCAN:
             self._scan()
         space = self.learning.space if self.learning else None
@@ -239,7 +241,7 @@ class Session:
         new_space = self.learning is None or self.learning.space is not learning.space
         self.learning = learning
         if new_space and len(learning.images) > LARGE:
-            # Answers wait for each full collection, so it must not walk through all pictures and torch's objects.
+            # Freeze the pictures too, once those of an earlier space have been freed.
             gc.unfreeze()
             gc.collect()
             gc.freeze()
