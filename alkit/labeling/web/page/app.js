@@ -12,7 +12,7 @@ import { classes } from "./screens/classes.js";
 import { label } from "./screens/label.js";
 import { progress } from "./screens/progress.js";
 import { tab } from "./server.js";
-import { drawWith, emptyBoard, state, update } from "./state.js";
+import { drawWith, emptyBoard, NO_NOTICE, state, update } from "./state.js";
 import { reverse, undoButtons } from "./undo.js";
 import { h, patch } from "./view.js";
 
@@ -73,7 +73,7 @@ function draw() {
 function route() {
   const [, name = "", query = ""] = location.hash.match(/^#\/(\w+)\??(.*)/) ?? [];
   const screen = Object.hasOwn(SCREENS, name) ? name : "label";
-  const fresh = { notice: { text: "", warning: false, times: 0 }, news: "", unloaded: "", typed: "", question: null };
+  const fresh = { notice: NO_NOTICE, news: "", unloaded: "", typed: "", question: null };
   const listing = { ...state.listing, searching: true };
   const search = screen === "browse" ? { query, listing, text: new URLSearchParams(query).get("text") ?? "" } : {};
   update({ screen, visit: state.visit + 1, ...emptyBoard(), ...fresh, ...search });

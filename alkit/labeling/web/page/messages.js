@@ -21,24 +21,19 @@ const STILL_SAVED = "Answers are still saved, and the pictures are tried again."
  * Says what came of the person's last step, until their next.
  * @param {string} text
  */
-export function say(text, warning = false) {
-  update({ notice: { text, warning, times: text === state.notice.text ? state.notice.times + 1 : 1 } });
+export function say(text, warning = false, isReply = false) {
+  update({ notice: { text, warning, isReply, times: text === state.notice.text ? state.notice.times + 1 : 1 } });
 }
 
 /** @param {string} text */
 export const warn = (text) => say(text, true);
-
-/** The notice that a reply of the server has brought. */
-let replied = state.notice;
 
 /**
  * Says what the server made of a step that emptied the notice. What a later key has put there stays, to be read.
  * @param {string} text
  */
 export function sayReply(text) {
-  if (state.notice.text && state.notice !== replied) return;
-  say(text);
-  replied = state.notice;
+  if (!state.notice.text || state.notice.isReply) say(text, false, true);
 }
 
 /**

@@ -63,6 +63,8 @@ export const emptyListing = () => ({
   limit: "",
 });
 
+export const NO_NOTICE = { text: "", warning: false, isReply: false, times: 0 };
+
 const current = {
   /** @type {State | null} What the server last said. */
   server: null,
@@ -89,8 +91,8 @@ const current = {
   /** Whether an answer was turned away because an undo was under way. */
   missed: false,
 
-  /** What came of the last thing that the person did. */
-  notice: { text: "", warning: false, times: 0 },
+  /** What came of the last thing that the person did. `isReply`: the server said so, perhaps late. */
+  notice: NO_NOTICE,
   /** @type {readonly Refusal[]} */
   refusals: [],
   /** What somebody else has done to the classes, or to a large project's pictures. */
