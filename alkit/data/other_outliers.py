@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from alkit.config import registry
 from alkit.data.folders import list_images, usable_images
+from alkit.data.grouped_splits import hold_out_groups
 from alkit.data.inputs import ArrayInputs, FileInputs, Inputs, Reading, Rows
 from alkit.data.source import Source, Subset
-from alkit.data.split import hold_out
 from alkit.errors import AlkitError, listing
 from alkit.io import console
+from alkit.sources.frame_names import clip_of
 from alkit.sources.opening import existing_root, is_url, root_at
 from alkit.sources.paths import kind_of
 
@@ -66,8 +67,9 @@ def with_outliers_from(source: Source, places: Sequence[str], test_share: float)
     for number, place in enumerate(places, 1):
         inputs, ids = _read(place, source.train.inputs)
         others = Subset(inputs, np.full(len(ids), len(source.classes)), [f"outliers{number}/{name}" for name in ids])
-        if source.test and len(ids) > 1:
-            others, tested = (others.take(rows) for rows in hold_out(others.labels, test_share, 0))
+        clips = {name: clip for name in others.ids if (clip := clip_of(name))}  # Each stays on one side.
+        if source.test and len({clips.get(name, name) for name in others.ids}) > 1:
+            others, tested = (others.take(rows) for rows in hold_out_groups(others, clips, test_share, 0))
             tests.append(tested)
         trains.append(others)
     return replace(

@@ -230,6 +230,16 @@ def test_outliers_come_from_a_folder_of_shards(capsys):
     assert "and not a.tar" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("clips", [1, 4])
+def test_a_clip_of_outliers_is_not_both_trained_and_tested_on(clips):
+    for number in range(clips):
+        write_clip(f"others/{number}.mp4", 31, first=31 * number)
+    own = Subset(FileInputs(Path("others"), ["0.mp4#t=0.0"], 8), np.array([0]), ["own"])
+    source = with_outliers_from(Source(["red"], own, own), ["others"], 0.25)
+    trained, tested = ({name.partition("#")[0] for name in part.ids[1:]} for part in (source.train, source.test))
+    assert not trained & tested and (len(trained), len(tested)) == {1: (1, 0), 4: (3, 1)}[clips]
+
+
 def test_nothing_is_written_to_a_folder_that_is_named_after_a_bucket(alkit):
     webdataset("images/a.tar", range(3), cls=colour_of)
     start("images", labels="images")
