@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from alkit.cli.batch_files import check_batch_output, write_batch, write_open_tags
+from alkit.cli.imports import import_for_good
 from alkit.cli.project_arguments import add_overwrite, class_names, project_parser
 
 
@@ -38,4 +39,6 @@ def run(args: list[str]) -> None:
         write_open_tags(project, output, options.open, options.budget)
         return
     what = "pending" if project.pending() and not options.new else "new"
+    if what == "new":
+        import_for_good("alkit.labeling.learning.choosing")
     write_batch(project, output, project.query(options.budget, options.new), what)

@@ -222,7 +222,10 @@ class KernelRidge(Learner):
         weights[len(one_hot) :] = STUDENT_WEIGHT * (inlier[taught] if self.options.pseudo_weights else 1)
         gram = kernel(points, points, STUDENT_GAMMA)
         gram.diagonal().add_(STUDENT_RIDGE / weights)
-        alpha = torch.cholesky_solve(targets.flatten(1), torch.linalg.cholesky(gram))
+        # In place and in two steps: each copy of this matrix would take as long as factoring it.
+        root = torch.linalg.cholesky(gram.T, out=gram.T)
+        halfway = torch.linalg.solve_triangular(root, targets.flatten(1), upper=False)
+        alpha = torch.linalg.solve_triangular(root.T, halfway, upper=True)
         model.student_centres, model.student_alpha = points, alpha.reshape(targets.shape)
 
     @old_names("blueprint")

@@ -27,7 +27,7 @@ class Groups(Tables):
 
     def bursts(self, pictures: Iterable[int] | None = None) -> dict[int, int]:
         """The burst of each usable picture that has a sibling. A burst's number is the id of its first frame."""
-        if Settings(self.connection).no_bursts:
+        if Settings(self.connection).no_bursts or not self._value("SELECT EXISTS (SELECT 1 FROM burst_sizes)"):
             return {}
         query = "SELECT picture, burst FROM groups JOIN burst_sizes USING (burst) CROSS JOIN pictures ON id = picture"
         return dict(self._of(f"{query} WHERE usable", "picture", pictures))

@@ -55,21 +55,13 @@ class Proposal(NamedTuple):
 
 
 def propose(training: Training, budget: int) -> Proposal:
-    """Train, save the model, and choose."""
-    if training.store.vectors:
-        return _propose_from_shortlist(training, budget)
-    return _propose(training, training, budget)
-
-
-def _propose_from_shortlist(training: Training, budget: int) -> Proposal:
-    if training.classes_seen:
-        training.train()
-    shortlist = Shortlist(training, budget)
-    return _propose(training, shortlist.training, budget)._replace(shortlist=shortlist.memory())
-
-
-def _propose(trained: Training, training: Training, budget: int) -> Proposal:
-    """Save the first one's model, and choose among the rows of the second."""
+    """Train, save the model, and choose. A large project chooses among the rows of a shortlist."""
+    trained, shortlist = training, None
+    if trained.store.vectors:
+        if trained.classes_seen:
+            trained.train()
+        shortlist = Shortlist(trained, budget)
+        training = shortlist.training
     controller, picks = training.controller, []
     if budget := min(budget, len(controller.pool.unlabeled) + len(training.partly_answered)):
         _show_answers(training)
@@ -78,7 +70,8 @@ def _propose(trained: Training, training: Training, budget: int) -> Proposal:
         picks = _choose(training, budget)
     state = controller.strategy.state_dict()
     saved = tensor_files.dumps(state, short_name(controller.strategy)) if state else None
-    return Proposal(Batch(training.number, training.context, saved, training.action), picks, training.classes)
+    batch = Batch(training.number, training.context, saved, training.action)
+    return Proposal(batch, picks, training.classes, shortlist.memory() if shortlist else None)
 
 
 def _show_answers(training: Training) -> None:
