@@ -1,6 +1,6 @@
 """Does a large project's shortlist find what the full pool does? One example of each class, then five batches of 100.
 
-Ten classes of CIFAR-100 are sought, of which the pool hides 60 real pictures each. Three such haystacks share a pool.
+The pool hides 60 real pictures each of 30 classes of CIFAR-100. A haystack seeks ten of them, with examples of its own.
 The other 70 classes fill it: first with their 42,000 real pictures, and then with made-up ones (see `made_up`).
 """
 
@@ -37,7 +37,9 @@ from alkit.sources.opening import root_at
 from alkit.strategies.inlier_herding import InlierHerding
 from alkit.training.engines.eager import Engine
 
-HAYSTACKS, CLASSES, HIDDEN = 3, 10, 60
+RARE, CLASSES, HIDDEN = 30, 10, 60
+DEALS = 4
+"""How often the rare classes are dealt out to haystacks."""
 BATCHES, BUDGET = 5, 100
 
 
@@ -50,11 +52,11 @@ def made_up(real, count, draws):
 
 
 def draw_pool(path, size, tuning):
-    """Features [N, D] in a random order, each row's class, and the classes of each haystack [HAYSTACKS, CLASSES]."""
+    """Features [N, D] in a random order, each row's class, and the rare classes."""
     with np.load(path) as file:
         real, classes = (np.concatenate([file[f"{part}_train"], file[f"{part}_test"]]) for part in "xy")
     draws = np.random.default_rng(0)
-    rare, common = np.split(np.roll(draws.permutation(100), -HAYSTACKS * CLASSES * tuning), [HAYSTACKS * CLASSES])
+    rare, common = np.split(np.roll(draws.permutation(100), -RARE * tuning), [RARE])
     parts = {own: draws.permutation(real[classes == own])[: 1 + HIDDEN] for own in rare}
     filling = np.array_split(np.arange(size - len(rare) * (1 + HIDDEN)), len(common))
     for own, count in zip(common, map(len, filling)):
@@ -62,14 +64,17 @@ def draw_pool(path, size, tuning):
         more = made_up(pictures.astype(np.float32), count - len(pictures), draws)
         parts[own] = np.concatenate([pictures, more.astype(np.float16)])
     order, classes = draws.permutation(size), np.repeat(list(parts), list(map(len, parts.values())))
-    return np.concatenate(list(parts.values()))[order], classes[order], rare.reshape(HAYSTACKS, CLASSES)
+    return np.concatenate(list(parts.values()))[order], classes[order], rare
 
 
-def targets_of(classes, sought):
-    """Each row's target [N], which is CLASSES for an outlier, and the row of each class's first example."""
-    target_of = np.full(100, CLASSES)
-    target_of[sought] = np.arange(CLASSES)
-    return target_of[classes], np.array([np.flatnonzero(classes == own)[0] for own in sought])
+def haystacks(classes, rare):
+    """Yields each row's target [N], which is CLASSES for an outlier, and the row of each class's first example."""
+    for deal in range(DEALS):
+        for sought in rare.reshape(-1, CLASSES):
+            target_of = np.full(100, CLASSES)
+            target_of[sought] = np.arange(CLASSES)
+            yield target_of[classes], np.array([np.flatnonzero(classes == own)[deal] for own in sought])
+        rare = np.random.default_rng(deal).permutation(rare)
 
 
 class WholePool:
@@ -158,15 +163,22 @@ def choosing_by(method, size):
 
 def play(path, size, methods, tuning):
     """Yields the result of each method on each haystack of one pool."""
-    features, classes, haystacks = draw_pool(path, size, tuning)
+    features, classes, rare = draw_pool(path, size, tuning)
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, ALKIT_LARGE="1000"):
         project = LargeProject(features, Path(folder)) if set(methods) != {"full"} else None
         for method in methods:
             player = WholePool(features) if method == "full" else project
-            for number, sought in enumerate(haystacks):
+            for number, haystack in enumerate(haystacks(classes, rare)):
                 with choosing_by(method, size):
-                    found, among = player.found(*targets_of(classes, sought))
+                    found, among = player.found(*haystack)
                 yield {"size": size, "method": method, "haystack": number, "found": found, "among": among}
+
+
+def share_of(finds, full):
+    """The ratio of two methods' finds, with its standard error over the haystacks."""
+    ratio = sum(finds) / sum(full)
+    error = np.std(np.array(finds) - ratio * np.array(full), ddof=1) / np.sqrt(len(full)) / fmean(full)
+    return f"{100 * ratio:.1f} ± {100 * error:.1f} %"
 
 
 def report(results):
@@ -175,7 +187,7 @@ def report(results):
         found[result["size"], result["method"]].append(result["found"])
         among[result["size"], result["method"]].append(result["among"])
     for (size, method), own in sorted(found.items()):
-        share = f", {sum(own) / sum(found[size, 'full']):.1%} of the full pool's" if (size, "full") in found else ""
+        share = f", {share_of(own, full)} of the full pool's" if (full := found.get((size, "full"))) else ""
         print(f"{size:9,} {method:14} among {np.mean(among[size, method]):9,.0f}: found {sum(own)} {own}{share}")
 
 

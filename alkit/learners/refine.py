@@ -34,13 +34,23 @@ def refine(features: Tensor, centre: Tensor, transform: Tensor) -> Tensor:
     return F.normalize(F.normalize(features - centre) @ transform)
 
 
-def refined(store: Store, centre: Tensor) -> Refined:
-    """Shrink the directions in which neighbours differ, and keep those that they share."""
+def refined(store: Store, centre: Tensor, transform: Tensor | None = None) -> Refined:
+    """A store's refinement. The `transform` is estimated from it, unless it is given."""
     points = store.content.to(centre.device, torch.float32, copy=True).sub_(centre)
     F.normalize(points, out=points)
-    size, dim = points.shape
     graph = _graph(points, store.fingerprint) if store.leaders is None else _graph_of_bursts(points, store)
+    transform = _fit_transform(points, graph) if transform is None else transform
+    # In place, since a second table would be the peak of a large run's memory.
+    for columns in points.split(32, 1):
+        columns += F.embedding_bag(graph, columns.contiguous(), mode="mean")
+    for block in points.split(8192):
+        block.copy_(F.normalize(block @ transform))
+    return Refined(centre, transform, points)
 
+
+def _fit_transform(points: Tensor, graph: Tensor) -> Tensor:
+    """Shrink the directions in which neighbours differ, and keep those that they share."""
+    size, dim = points.shape
     total, cross, scatter = torch.zeros(3, dim, dim, dtype=torch.float64, device=points.device)
     for block, rows in zip(points.split(8192), graph.split(8192)):
         near = F.embedding_bag(rows, points, mode="mean")
@@ -52,13 +62,7 @@ def refined(store: Store, centre: Tensor) -> Refined:
     spread, axes = torch.linalg.eigh(scatter / size)
     whiten = axes * (spread + WHITENING_FLOOR * spread.mean() + 1e-12).rsqrt()
     towards_neighbours = torch.linalg.solve(total + MAP_RIDGE * identity, cross + MAP_RIDGE * identity)
-    transform = ((identity + towards_neighbours) @ whiten).float()
-    # In place, since a second table would be the peak of a large run's memory.
-    for columns in points.split(32, 1):
-        columns += F.embedding_bag(graph, columns.contiguous(), mode="mean")
-    for block in points.split(8192):
-        block.copy_(F.normalize(block @ transform))
-    return Refined(centre, transform, points)
+    return ((identity + towards_neighbours) @ whiten).float()
 
 
 def _graph_of_bursts(points: Tensor, store: Store) -> Tensor:

@@ -15,12 +15,15 @@ from helpers import OFFLINE, answer_file, flat_images
 from PIL import Image
 
 from alkit import AlkitError, Project, load_model
+from alkit.config import seeds
+from alkit.data.store import Store
 from alkit.labeling.audit import design
 from alkit.labeling.audit.files import population_ids
 from alkit.labeling.config import checked_config
 from alkit.labeling.learning import passes, sample_store, sampling, shortlist
 from alkit.labeling.learning.scores import Scores
 from alkit.labeling.learning.shortlist import Shortlist, Sizes
+from alkit.learners.refine import refined
 
 SIZE, RARE, SAMPLE = 1200, 12, 200
 SMALL = Sizes(neighbours=30, examples=4, screened=24, promising=30, random=80, newest=5, slice_work=5e7)
@@ -79,6 +82,7 @@ def test_the_sample_is_uniform_and_outlasts_a_few_new_pictures():
     assert len(set(sample)) == SAMPLE and set(sample) != set(sampling.fixed_sample(ids, 1))
     assert np.array_equal(sample, sampling.fixed_sample(np.append(ids, ids[-1] + 1 + np.arange(50)), 0))
     assert len(set(sample) - set(sampling.fixed_sample(np.setdiff1d(ids, sample[:1]), 0))) == 1
+    assert np.array_equal(sampling.fixed_sample(ids, 0, times=3).reshape(3, SAMPLE)[0], sample)
     places = ids.searchsorted(np.concatenate([sampling.fixed_sample(ids, seed * 7919**2) for seed in range(50)]))
     assert places.max() > 9500 and np.allclose(np.histogram(places, 5, (0, 9500))[0] / (places < 9500).sum(), 0.2, 0.1)
 
@@ -144,6 +148,15 @@ def test_estimates_of_the_pool_come_from_the_sample_alone_and_are_cached(large, 
     assert len(after.ids) > len(before.ids) + RARE and after.controller.context.spec == before.controller.context.spec
     # The inliers are a twelfth of these rows, but only a fiftieth of the pool, which is still a haystack.
     assert all(torch.equal(getattr(model, name), getattr(before.train(), name)) for name in ("transform", "clusters"))
+
+
+def test_the_transform_is_that_of_the_wider_sample_and_follows_its_features(large):
+    store = large.training().sample_store
+    wide = sampling.fixed_sample(store.pool, seeds.derive(0, "sample"), sampling.WIDER)
+    wanted = refined(Store(store.vectors.rows(wide)), store.refined.centre).transform
+    assert len(wide) > 5 * SAMPLE == 5 * len(store.refined.table) and torch.equal(store.refined.transform, wanted)
+    store.vectors.append(wide[-100:], -store.vectors.rows(wide[-100:]))
+    assert not torch.allclose(Project(large.path).training().store.refined.transform, wanted, atol=1e-3)
 
 
 def test_strategies_can_tell_the_random_part(large):

@@ -51,7 +51,8 @@ class _GivenFeatures(InputPipeline):
 class SampleStore(FeatureStore):
     """The first `sampled` rows are the sample, from which alone all is estimated that concerns the pool.
 
-    `with_pictures` adds rows. `files` and `text_scores` stay those of the sample.
+    Only the refinement's transform needs a wider sample, which has no rows. `with_pictures` adds rows. `files` and
+    `text_scores` stay those of the sample.
     """
 
     vectors: Vectors
@@ -65,8 +66,9 @@ class SampleStore(FeatureStore):
         self.pool = self.vectors.ids()
         """The ids of all pictures that have features, ascending."""
         lacking = self.vectors.lacking() if self.own else self.pool[:0]
+        self._wide = sampling.fixed_sample(self.pool, seeds.derive(self.config.seed, "sample"), sampling.WIDER)
         with connect(database) as db:
-            sample = db.pictures_of(sampling.fixed_sample(self.pool, seeds.derive(self.config.seed, "sample")))
+            sample = db.pictures_of(self._wide[: sampling.SAMPLE])
             if len(lacking):
                 some = listing([picture.path for picture in db.pictures_of(lacking[:4])])
                 more = f", and {len(lacking) - 4:,} more" if len(lacking) > 4 else ""
@@ -142,10 +144,17 @@ class SampleStore(FeatureStore):
     @cached_property
     def _estimates(self) -> tuple[Refined, Background]:
         """They take seconds, and no label changes them."""
-        sample, device = self._sample, self.engine.device
-        name = digest(sample.fingerprint, self.leaders[: self.sampled].tolist(), SETTINGS, EDITION)
+        sample, device, stored = self._sample, self.engine.device, self.vectors.stored()
+        with connect(self.database) as db:
+            bursts = db.bursts(self._wide.tolist())
+        # Rows are only appended, so their places tell their content.
+        places, leaders = stored.of_ids(self._wide), burst_rows.leaders(self._wide.tolist(), bursts)
+        content = digest(sample.fingerprint, self.vectors.name, places.tolist())
+        name = digest(content, leaders.tolist(), SETTINGS, EDITION)
         if (saved := tensor_files.load_if_whole(path := cache_folder("samples") / f"{name}.pt")) is None:
-            refinement = refined(sample, torch.tensor(feature_spec(sample).mean, device=device))
+            wide, centre = Store(stored.read(places), content), torch.tensor(feature_spec(sample).mean, device=device)
+            wide.leaders = torch.from_numpy(leaders) if bursts else None
+            refinement = refined(sample, centre, refined(wide, centre).transform)
             tensor_files.save(path, saved := [vars(refinement), vars(Background.of(sample, refinement))])
         first, second = ({key: value.to(device) for key, value in part.items()} for part in saved)
         return Refined(**first), Background(**second)

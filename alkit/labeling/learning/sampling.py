@@ -16,6 +16,8 @@ Ids = NDArray[np.int64]
 
 SAMPLE = 10_240
 """Pictures that stand for the pool. The haystack model has all its clusters from this size on."""
+WIDER = 10
+"""Features are refined by the neighbours in a sample of so many times that size, as in the largest small project."""
 GROWTH = 1.05
 """The sample stays the same, and what is made of it stays cached, until the pool has grown by up to this factor."""
 MOST_ANSWERS = 20_000
@@ -73,16 +75,17 @@ def _scrambled(ids: Ids, seed: int) -> NDArray[np.uint64]:
     return bits ^ (bits >> np.uint64(31))
 
 
-def fixed_sample(ids: Ids, seed: int) -> Ids:
+def fixed_sample(ids: Ids, seed: int, times: int = 1) -> Ids:
     """A uniform sample of ascending ids, in a random order. It changes little when some come or go.
 
-    It leaves out the newest, up to a twentieth, so that a few new pictures change nothing at all.
+    It leaves out the newest, up to a twentieth, so that a few new pictures change nothing at all. A sample of
+    several `times` the size begins with the plain one.
     """
     if len(ids) > SAMPLE:
         steps = math.floor(math.log(len(ids) / SAMPLE, GROWTH))
         ids = ids[: math.ceil(SAMPLE * GROWTH**steps)]
-    hashes = _scrambled(ids, seed)
-    lowest = np.argpartition(hashes, min(SAMPLE, len(ids)) - 1)[:SAMPLE]
+    hashes, count = _scrambled(ids, seed), min(times * SAMPLE, len(ids))
+    lowest = np.argpartition(hashes, count - 1)[:count]
     return ids[lowest[hashes[lowest].argsort()]]
 
 

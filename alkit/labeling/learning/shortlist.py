@@ -36,7 +36,7 @@ class Sizes:
     random: int = 2048
     newest: int = 512
     """Drawn from the pictures that arrived after all answered ones. A new group may be too small to meet by chance."""
-    slice_work: float = 4e10
+    slice_work: float = 2e10
     """A slice has as many pictures as the model scores with so many multiplications."""
 
 
@@ -45,8 +45,8 @@ PER_PLACE = 3
 """The promising and the random pictures are at least so many times the budget."""
 COMMON = 20
 """A class with so many likely pictures in the sample has plenty in any slice."""
-SCREEN_RIDGE = 1.0
-"""That of an example in the haystack model."""
+SCREEN_RIDGE, SAMPLE_WEIGHT = 1.0, 256
+"""As in the haystack model: the ridge, and as how many labeled outliers the whole sample counts."""
 READING_WORK = 150_000
 """Reading one picture's features takes about as long as so many multiplications."""
 
@@ -91,7 +91,7 @@ class Shortlist:
         return found[found >= 0]
 
     def _screened(self) -> Ids:
-        """Ask the index along each rare class's direction, from a ridge regression on the labels' refined features."""
+        """Ask the index along each rare class's direction, from a ridge regression on the labels and the sample."""
         trained, vectors = self._trained, self._store.vectors
         if not (SIZES.screened and (rare := self._rare_classes())):
             return self._open[:0]
@@ -99,7 +99,8 @@ class Shortlist:
         points = refine(self._store.features[rows].to(refined.table), refined.centre, refined.transform)
         shown = [trained.task.names(trained.labels[row]) for row in rows.tolist()]
         wanted = points.new_tensor([[name in names for name in rare] for names in shown])
-        gram = points.T @ points
+        sample = refine(self._store.features[: self._store.sampled].to(points), refined.centre, refined.transform)
+        gram = points.T @ points + SAMPLE_WEIGHT * (sample.T @ sample) / len(sample)
         gram.diagonal().add_(SCREEN_RIDGE)
         directions = F.normalize((refined.transform @ torch.linalg.solve(gram, points.T @ wanted)).T)
         # The index takes its centre from each query. At the features' own length, that loses no precision.
