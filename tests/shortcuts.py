@@ -8,8 +8,11 @@ from functools import cache
 
 
 def take():
+    import torch
     from lightning.fabric.utilities import registry
 
+    # Under Lightning, each optimiser step asks this, and each time torch searches for NVIDIA's library.
+    torch.cuda.is_available = cache(torch.cuda.is_available)
     registry.entry_points = cache(registry.entry_points)
     # jsonargparse reads and parses the same modules again and again.
     inspect.getsource, parse, parse_once = cache(inspect.getsource), ast.parse, cache(ast.parse)
