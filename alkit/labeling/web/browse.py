@@ -15,7 +15,7 @@ from alkit.labeling.explore.verdicts import places_in
 from alkit.labeling.media.source import Folder
 from alkit.labeling.task import UNSURE
 from alkit.labeling.web.cards import cards_of, has_regions
-from alkit.labeling.web.common import Id, IdInPath, InSession
+from alkit.labeling.web.common import Id, IdInPath, InSession, slow
 from alkit.labeling.web.pictures import KEPT_FOR
 from alkit.labeling.web.replies import Card, Folders, HistoryRow, Listing, Suspect
 from alkit.labeling.web.worker import PASS
@@ -30,6 +30,7 @@ _NO_MODEL = "There are no predictions yet. Label some pictures, then press Updat
 
 
 @router.get("/api/browse")
+@slow
 def browse(
     session: InSession,
     wanted: Annotated[Filter, Depends()],
@@ -147,6 +148,7 @@ def history(session: InSession, image: IdInPath) -> list[HistoryRow]:
 
 
 @router.get("/image/{image}")
+@slow
 def picture(session: InSession, image: IdInPath, large: bool = False, of: str | None = None) -> Response:
     """An id's own picture, or none. With the project's identity in `of`, the browser may keep it."""
     with session.project.read() as db:

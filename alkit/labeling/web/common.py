@@ -1,8 +1,11 @@
 """What the screens' routers share."""
 
-from typing import Annotated, NamedTuple
+from collections.abc import Awaitable, Callable
+from functools import partial, wraps
+from typing import Annotated, Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
+from anyio import to_thread
 from fastapi import Depends, Header, HTTPException, Path, Request
 from pydantic import Field
 
@@ -11,6 +14,17 @@ from alkit.labeling.web.session import Session
 
 Id = Annotated[int, Field(ge=0, lt=1 << 62)]
 IdInPath = Annotated[int, Path(ge=0, lt=1 << 62)]
+T = TypeVar("T")
+
+
+def slow(route: Callable[..., T]) -> Callable[..., Awaitable[T]]:
+    """A route that may take minutes, and stores no answer. A server that stops waits for any other, but not for it."""
+
+    @wraps(route)
+    async def run(**arguments: Any) -> T:
+        return await to_thread.run_sync(partial(route, **arguments), abandon_on_cancel=True)
+
+    return run
 
 
 def _session(request: Request, x_project: Annotated[str | None, Header()] = None) -> Session:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException, Response
 
 from alkit.labeling.media.source import Folder
-from alkit.labeling.web.common import IdInPath, InSession
+from alkit.labeling.web.common import IdInPath, InSession, slow
 from alkit.sources.clip_files import clip_at
 from alkit.sources.containers import Damaged
 from alkit.sources.frame_names import split_frame
@@ -13,6 +13,7 @@ router = APIRouter()
 
 
 @router.get("/clip/{image}")
+@slow
 def clip(session: InSession, image: IdInPath, of: str | None = None) -> Response:
     """A WebM file, whatever the clip's codec. Its header X-Frame-At has the seconds from its start to the frame."""
     with session.project.read() as db:

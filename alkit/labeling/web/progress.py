@@ -16,7 +16,7 @@ from alkit.errors import AlkitError
 from alkit.labeling.audit.targets import Measure, Promise
 from alkit.labeling.formats.datasets import Format
 from alkit.labeling.status import contributions, counts_of
-from alkit.labeling.web.common import InSession
+from alkit.labeling.web.common import InSession, slow
 from alkit.labeling.web.notes import deciding_audit, warnings_of_this_thread
 from alkit.labeling.web.replies import Progress
 from alkit.labeling.web.session import Session
@@ -60,6 +60,7 @@ def labels(session: InSession) -> Response:
 
 
 @router.get("/download/predictions.csv")
+@slow
 def predictions(
     session: InSession, precision: float | None = None, recall: float | None = None, all_labels: bool = False
 ) -> Response:
@@ -111,11 +112,13 @@ def promises(session: InSession, measure: Measure, target: Target) -> list[str]:
 
 
 @router.get("/download/model.{kind}")
+@slow
 def model(session: InSession, kind: Literal["pt", "onnx"], all_labels: bool = False) -> Response:
     return _download(f"model.{kind}", lambda path: session.worker.write_model(path, all_labels))
 
 
 @router.get("/download/{format}.zip")
+@slow
 def dataset(session: InSession, format: Format) -> Response:
     def write(path: Path) -> None:
         session.project.export_dataset(path.with_suffix(""), format)

@@ -81,21 +81,29 @@ def test_labels_csv_is_up_to_date_after_a_signal(project, serve, how):
     assert server.exitcode == 0 and len(rows("project/labels.csv")) == 1
 
 
-def stop_during_a_search(port):
-    def rank(*arguments):
+def stop_during(work, port):
+    def endless(*arguments):
         os.kill(os.getpid(), signal.SIGTERM)
         threading.Event().wait()
 
-    Worker.rank = rank
+    setattr(Worker, work, endless)
     os.dup2(os.open("errors.txt", os.O_WRONLY | os.O_CREAT), 2)
     serving.serve(Project("project"), 12, port, lambda link: Path("listening").touch())
-    os._exit(0)  # The search's thread would never end.
+    os._exit(0)  # The request's thread would never end.
 
 
-def test_stopping_during_a_search_prints_no_error(project):
-    server = start(stop_during_a_search, port := free_port())
+@pytest.mark.parametrize(
+    ("work", "route"),
+    [
+        ("rank", "browse?text=red"),
+        ("write_predictions", "download/predictions.csv"),
+        ("write_model", "download/model.pt"),
+    ],
+)
+def test_stopping_during_slow_work_neither_waits_nor_prints_an_error(project, work, route):
+    server = start(stop_during, work, port := free_port())
     until(Path("listening").exists)
-    reply = httpx.get(f"http://127.0.0.1:{port}/api/browse?text=red", trust_env=False, timeout=120)
+    reply = httpx.get(f"http://127.0.0.1:{port}/api/{route}", trust_env=False, timeout=120)
     assert (reply.status_code, finish(server)) == (503, [0])
     assert not re.search("Traceback|ERROR", Path("errors.txt").read_text("utf-8"))
 
