@@ -163,13 +163,12 @@ class Project:
         `tags` turns the classes into tags, and `others` says what an answer of one class means for the other tags.
         `frames_every` is the time between a video's frames. Those that have been answered stay.
         """
-        config = self.setting("config")
-        if options or features or tags:
+        with self.read() as db:
+            config, had_features, is_tagged = db.settings.config, bool(db.settings.features), tags or db.task().tags
+        if options or tags or (features and not had_features):  # The check imports torch, which takes seconds.
             from alkit.labeling.config import checked_config
 
-            with self.read() as db:
-                own_features, is_tagged = bool(features or db.settings.features), tags or db.task().tags
-            config = checked_config(options, config, "update", self.path, own_features, is_tagged)
+            config = checked_config(options, config, "update", self.path, had_features or bool(features), is_tagged)
         root = location.checked_root(self.database, images) if images else None
         with self.write() as db:
             db.settings.config = config

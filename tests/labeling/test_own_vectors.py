@@ -1,6 +1,8 @@
 """The user's own embeddings in a large project, and reading their files in blocks."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +62,15 @@ def test_every_form_of_file_is_read_in_blocks(form, monkeypatch):
     blocks = list(embedding_blocks(Path(file)))
     assert len(blocks) > 3 and [path for own, _ in blocks for path in own] == paths
     assert np.array_equal(np.concatenate([rows for _, rows in blocks]), features)
+
+
+def test_further_features_are_taken_without_importing_torch(truth):
+    project = Project.create("project", "images", ["red"], features=saved(first := made_up(truth)))
+    picture("images/new.png", COLOURS["red"], 1000)
+    code = "import sys; from alkit.cli import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
+    file = saved(new := made_up(["new.png"], seed=1))
+    subprocess.run([sys.executable, "-c", code, "update", "project", "--features", file], check=True)
+    assert kept(project) == first | new
 
 
 def test_a_bad_cell_does_not_drop_its_column():
