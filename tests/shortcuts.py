@@ -11,6 +11,8 @@ def take():
     import torch
     from lightning.fabric.utilities import registry
 
+    from alkit.labeling.database import connection
+
     # Under Lightning, each optimiser step asks this, and each time torch searches for NVIDIA's library.
     torch.cuda.is_available = cache(torch.cuda.is_available)
     registry.entry_points = cache(registry.entry_points)
@@ -21,5 +23,6 @@ def take():
         return parse(source, *args, **kwargs) if args or kwargs or len(source) < 2000 else parse_once(source)
 
     ast.parse = parse_long_once
-    os.fsync = lambda file: None  # It guards against a power cut, which no test brings about.
+    # These guard against a power cut, which no test brings about.
+    os.fsync, connection.DURABLE = lambda file: None, ("synchronous = OFF",)
     gc.freeze()  # Or each full collection walks through all of torch's objects, and a forked child copies them.

@@ -133,5 +133,7 @@ class ExperimentCLI(LightningCLI):
             **{name: made[name] for name in ("labels_from", "module", "module_args", "test_metric", "all_labels")},
             rounds=USUAL_ROUNDS if made["rounds"] is None else made["rounds"],
             trainer=dict(vars(made["trainer"])),
-            saved_trainer=yaml.safe_load(self.parser.dump(self.config, skip_unset=False))["trainer"],
+            saved_trainer=yaml.safe_load(self.parser.dump(self.config, skip_unset=False, skip_validation=True))[
+                "trainer"
+            ],
         )

@@ -84,7 +84,7 @@ def _parsed(args: Sequence[str], start: dict[str, Any], command: str) -> tuple[P
         made = parser.instantiate(parsed)
     except (ArgumentError, TypeError, ValueError) as error:
         raise user_error(error, command, options) from error
-    trainer = yaml.safe_load(parser.dump(parsed))["trainer"]
+    trainer = yaml.safe_load(parser.dump(parsed))["trainer"] if parsed.trainer else {}
     return ProjectConfig(made.strategy, made.model, made.seed, made.filter, made.trainer), trainer
 
 

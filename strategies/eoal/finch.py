@@ -7,8 +7,6 @@ from collections.abc import Iterator
 
 import torch
 import torch.nn.functional as F
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from alkit.kernels import group_sums, nearest_neighbours
@@ -21,6 +19,9 @@ def means(points: Tensor, cluster: Tensor) -> Tensor:
 
 def levels(points: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
     """Each point's cluster, from the finest level to a single cluster."""
+    from scipy.sparse import coo_array  # Every command with options imports all strategies.
+    from scipy.sparse.csgraph import connected_components
+
     cluster = torch.arange(len(points), device=points.device)
     if len(points) == 1:
         yield cluster

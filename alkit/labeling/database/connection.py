@@ -17,6 +17,8 @@ from alkit.moved import old_methods
 
 PATIENCE = 120.0
 """Seconds to wait for another process's transaction."""
+DURABLE = ("synchronous = EXTRA", "fullfsync = ON")
+"""The pragmas with which a transaction outlasts a power cut. macOS needs the second."""
 _WRITE_CACHE = 128 * 1024
 """KiB."""
 BACKUPS = ("backup.db", "backup.format2.db", "backup.format1.db")
@@ -53,7 +55,7 @@ def connect(path: Path, write: bool = False, create: bool = False) -> Iterator[D
         raise Damaged(f"{path} is gone. {recovery_advice(path.parent)}")
     try:
         with closing(sqlite3.connect(path, timeout=PATIENCE, isolation_level=None)) as stored:
-            for pragma in ("synchronous = EXTRA", "fullfsync = ON", "trusted_schema = OFF"):  # macOS needs fullfsync.
+            for pragma in (*DURABLE, "trusted_schema = OFF"):
                 stored.execute(f"PRAGMA {pragma}")
             if write:  # Readers are shut out from the moment that changes no longer fit into it.
                 stored.execute(f"PRAGMA cache_size = -{_WRITE_CACHE}")
