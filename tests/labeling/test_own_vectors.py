@@ -73,6 +73,18 @@ def test_further_features_are_taken_without_importing_torch(truth):
     assert kept(project) == first | new
 
 
+@pytest.mark.parametrize("large_from", ["10", "1000"])
+def test_a_file_of_other_paths_is_refused_and_another_length_is_named(alkit, truth, monkeypatch, large_from):
+    monkeypatch.setenv("ALKIT_LARGE", large_from)
+    project = Project.create("project", "images", ["red"], features=saved(made_up(truth)))
+    before, update = project.fingerprint(), "update project --features"
+    assert "no row for any image" in alkit(update, saved(made_up(["elsewhere.png"])), status=2)
+    assert "have 6 numbers" in alkit(update, saved(made_up(["0001.png"], 6)), status=2)
+    assert project.fingerprint() == before
+    assert "numbers" not in alkit(update, saved(made_up(["0001.png"])))
+    assert "must replace all those of 4" in alkit(update, saved(made_up(truth, 6)))
+
+
 def test_a_bad_cell_does_not_drop_its_column():
     pytest.importorskip("pyarrow")
     (file := Path("own.CSV")).write_text("path,kind,a,b\n1.png,7,0.5,1.5\n2.png,x,#N/A!,2.5\n3.png,8,1e-3,3.5\n")

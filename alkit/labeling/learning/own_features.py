@@ -79,6 +79,7 @@ def import_features(database: Path, file: Path) -> None:
     new, matcher = _matched(file, images, root)
     with connect(database) as db:
         matcher.refuse_if_stale(db)
+    matcher.warn_of_other_length(new.width, old.width)
     covered = {*new.rows, *(old.rows if old.width == new.width else ())}
     missing = [image.path for image in images if image.digest not in covered and EXAMPLES not in image.path]
     matcher.refuse_missing(missing, len(missing))

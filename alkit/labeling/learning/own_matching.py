@@ -75,8 +75,17 @@ class Matcher:
             named = listing(stale, NAMED)
             raise AlkitError(f"{self.file} is older than the pictures that are now at {named}. Write it again.")
 
+    def warn_of_other_length(self, length: int, stored: int) -> None:
+        if stored not in (0, length):
+            console.warn(f"The rows of {self.file} have {length} numbers, so it must replace all those of {stored}.")
+
     def refuse_missing(self, paths: Sequence[str], count: int) -> None:
-        """Refuse the file if it leaves pictures without features, given some of their paths and their number."""
+        """Refuse the file if it leaves pictures without features, given some of their paths and their number.
+
+        Also refuse it if it has none for any picture, as with the paths of another folder.
+        """
         if count:
             named = listing([*paths[:NAMED], *[""] * (count - NAMED)], NAMED)
             raise AlkitError(f"{self.file} has no row for {count:,} image(s): {named}.")
+        if not self.has_row.any():
+            raise AlkitError(f"{self.file} has no row for any image.")

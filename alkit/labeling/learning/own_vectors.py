@@ -148,6 +148,7 @@ def _draft_changes(database: Path, file: Path, old: Vectors | None, draft: Path)
         if (changed := ~stored.holds(ids, features)).any():
             rows.append(draft, ids[changed], digests[changed].tolist(), features[changed])
     matcher.finish(root)
+    matcher.warn_of_other_length(features.shape[1], stored.width)
     without = matcher.ids[~matcher.has_row]
     if stored.width == features.shape[1]:
         without = without[stored.of_ids(without) < 0]
@@ -155,8 +156,6 @@ def _draft_changes(database: Path, file: Path, old: Vectors | None, draft: Path)
         matcher.refuse_if_stale(db)
         missing = np.setdiff1d(without, _examples(db))
         matcher.refuse_missing([image.path for image in db.pictures_of(missing[:NAMED])], len(missing))
-    if not (len(stored) and stored.width == features.shape[1]) and not matcher.has_row.any():
-        raise AlkitError(f"{file} has no row for any image.")
 
 
 def _examples(db: Database) -> list[int]:
