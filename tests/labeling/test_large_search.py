@@ -1,5 +1,7 @@
 """Searching a large project, whose model has rows for only a sample of its pictures."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from helpers import COLOURS, ColourWords, answer_file, picture
@@ -7,7 +9,7 @@ from helpers import COLOURS, ColourWords, answer_file, picture
 from alkit import AlkitError
 from alkit.features import text_scores
 from alkit.labeling.explore import large_search
-from alkit.labeling.learning import sampling
+from alkit.labeling.learning import passes, sampling
 from alkit.labeling.vectors import store
 
 
@@ -47,6 +49,21 @@ def test_each_way_to_search_reaches_beyond_the_sample(large, truth, text_model, 
         large.search(like="0000.png", at=(0.5, 0.5))
     with pytest.raises(AlkitError, match="at most 100,000"):
         large.search(like="0000.png", top=10**6)
+
+
+def test_searches_by_class_share_a_pass_until_the_labels_change(large, truth, monkeypatch):
+    def search(name):
+        passes.in_blocks.reset_mock()
+        return [(hit.path, hit.score) for hit in large.search(class_name=name, top=5)], passes.in_blocks.call_count
+
+    monkeypatch.setattr(passes, "in_blocks", Mock(wraps=passes.in_blocks))
+    with monkeypatch.context() as read_only:
+        read_only.setattr(passes, "os", Mock(access=lambda *_: False))
+        greens, _ = search("green")
+    assert not (large.path / "scores").exists()
+    assert search("red")[1] == 1 and search("green") == (greens, 0)
+    large.teach(answer_file({greens[0][0]: "green"}))
+    assert search("green")[1] == 1
 
 
 @pytest.mark.parametrize("scored_all", [0, 60])

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alkit.errors import AlkitError
-from alkit.io import console
 from alkit.labeling.database import connect
 from alkit.labeling.media.as_scanned import scanned_digests
 from alkit.labeling.vectors.nearest import directions
@@ -108,16 +107,12 @@ def _fits(store: "SampleStore", caption: str, ids: Ids) -> tuple[Ids, NDArray[np
 
 
 def by_class(training: "Training", column: int, top: int, without: Iterable[int]) -> Ranking:
-    """The pictures to which the model gives a class's highest probabilities. It goes through them all."""
-    from alkit.labeling.learning.passes import in_blocks
+    """The pictures to which the model gives a class's highest probabilities, in its pass over them all."""
+    from alkit.labeling.learning.passes import of_column
 
-    pool, parts = training.sample_store.pool, []
-    with console.progress("scoring all pictures", len(pool)) as advance:
-        for ids, probs in in_blocks(training):
-            parts.append(probs[:, column].copy())
-            advance(len(ids))
+    pool = training.sample_store.pool
     counts = np.isin(pool, np.fromiter(without, np.int64), invert=True)
-    return _best(pool[counts], np.concatenate(parts)[counts], top)
+    return _best(pool[counts], of_column(training, column)[counts], top)
 
 
 def _best(ids: Ids, scores: NDArray[Any], top: int) -> Ranking:

@@ -1,5 +1,6 @@
 """Passes of a large project's model over its mapped features."""
 
+import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,13 +33,20 @@ def whole(training: Training) -> Scores:
     project, pool, task = training.database.parent, training.sample_store.pool, training.task
     if (last := Scores.load(project)) and last.model == training.fingerprint and np.array_equal(last.ids, pool):
         return last
-
-    def blocks() -> Iterator[NDArray[np.float32]]:
-        with console.progress("scoring all pictures", len(pool)) as advance:
-            for ids, probs in in_blocks(training):
-                yield probs
-                advance(len(ids))
-
     class_ids = [training.classes.ids[name] for name in task.classes] + ([] if task.tags else [-1])
     about = {"class_ids": class_ids, "tags": task.tags, "model": training.fingerprint, "labels": training.label_count}
-    return Scores.write(project, pool, blocks(), **about)
+    return Scores.write(project, pool, _all_blocks(training), **about)
+
+
+def of_column(training: Training, column: int) -> NDArray[np.float32]:
+    """One column of `whole`, also in a project that cannot be written to."""
+    if os.access(training.database.parent, os.W_OK):
+        return np.array(whole(training).probs[:, column])
+    return np.concatenate([probs[:, column].copy() for probs in _all_blocks(training)])
+
+
+def _all_blocks(training: Training) -> Iterator[NDArray[np.float32]]:
+    with console.progress("scoring all pictures", len(training.sample_store.pool)) as advance:
+        for ids, probs in in_blocks(training):
+            yield probs
+            advance(len(ids))
