@@ -128,12 +128,11 @@ class ExperimentCLI(LightningCLI):
 
     def instantiate_classes(self) -> None:
         made = self.parser.instantiate(self.config)
+        dumped = self.parser.dump(self.config, skip_unset=False, skip_validation=True)  # Parsing has validated it.
         self.experiment = Experiment(
             **{name: made[name] for name in ("strategy", "data", "model", "budget", "seed", "filter", "out")},
             **{name: made[name] for name in ("labels_from", "module", "module_args", "test_metric", "all_labels")},
             rounds=USUAL_ROUNDS if made["rounds"] is None else made["rounds"],
             trainer=dict(vars(made["trainer"])),
-            saved_trainer=yaml.safe_load(self.parser.dump(self.config, skip_unset=False, skip_validation=True))[
-                "trainer"
-            ],
+            saved_trainer=yaml.safe_load(dumped)["trainer"],
         )

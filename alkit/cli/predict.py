@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from alkit.labeling.learning.predictions import Prediction
     from alkit.training.crew import Crew
 
+NAMED = 12
+"""Labels whose predictions the summary counts."""
+
 
 def add_model_choice(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
@@ -89,11 +92,12 @@ def _predict(options: argparse.Namespace, crew: "Crew") -> None:
     if not in_project:
         file = model_file_at(options.project)
         console.say(f"This uses model {file_digest(file)[:12]}, in {file}.")
-    counts = [f"{count:,} {name}" for name, count in sorted(labels.items())]
+    commonest = labels.most_common()
+    counts = [f"{count:,} {name}" for name, count in sorted(commonest[:NAMED]) + commonest[NAMED:]]
     own = f" {sources['answer']:,} of these are your answers." if sources["answer"] else ""
     if in_part := sources["answer+model"]:
         own += f" In {in_part:,}, the model has filled in the tags that you were not asked."
-    console.say(f"Wrote {labels.total():,} predictions to {options.output}: {listing(counts, 12)}.{own}")
+    console.say(f"Wrote {labels.total():,} predictions to {options.output}: {listing(counts, NAMED)}.{own}")
     if of_ranges:
         console.say(of_ranges)
     if options.folders:

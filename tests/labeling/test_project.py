@@ -74,6 +74,7 @@ def test_an_import_is_all_or_nothing(alkit, project):
         for part in ("line 3: there is no image", "line 4: unknown class 'gren'. Did you mean 'green'", "line 5")
     )
     alkit("teach project bad.csv --new-classes", status=2)
+    assert "not an answer" in alkit("teach project", answer_file({"0000.png": "Unsure"}), status=2)
     assert not labels_of(project) and project.classes == ["red", "green"]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from alkit.errors import AlkitError, listing, suggestion
 from alkit.io import console
 from alkit.labeling.formats.cvat import cvat_label
-from alkit.labeling.task import OUTLIER, SEPARATOR, SKIP
+from alkit.labeling.task import OUTLIER, SEPARATOR, SKIP, UNSURE
 
 MAX_CLASSES, MAX_NAME = 10_000, 200
 # What pandas, R, spreadsheets and databases write into an empty cell.
@@ -124,6 +124,8 @@ class ClassNames:
             return f"'{label}' could be {' or '.join(name for name in self._given if fold(name) == fold(label))}."
         if fold(label) in self._former:
             return f"the class '{label}' was removed. Add it again with `alkit classes`, or change these rows."
+        if fold(label) == UNSURE:
+            return f"'{label}' is a model's word, not an answer. Give the row a label, or leave it empty."
         if self._joins_classes(label):
             return f"'{label[:80]}' names several classes. A project of tags takes them between semicolons."
         return f"unknown class '{label[:80]}'. {suggestion(label[:80], self._given)} To add it, pass --new-classes."
