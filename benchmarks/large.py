@@ -20,6 +20,7 @@ import numpy as np
 import psutil
 from large_pool import LABELS, LOOSE, Maker, build
 
+from alkit import Project
 from alkit.labeling.learning.own_vectors import own_vectors
 
 ROUNDS, BATCH, ADDED, SEARCHES, COMPARED = 3, 100, 1000, 10, 256
@@ -104,13 +105,31 @@ def measure(file, folder):
     costs = defaultdict(list)
     measure_commands(Maker(file, folder), folder, costs)
     measure_page(folder, costs)
+    medians = report_costs(costs)
+    print(f"Adding and querying takes {medians[ADDING] / medians['query']:.2f} times as long as a plain query.")
+
+
+def measure_passes(folder):
+    """The commands that go through all pictures. The audit stays open, so this comes last."""
+    project = folder / "project"
+    commands = {
+        "status, with its assessment": ["status", project],
+        "predict": ["predict", project, folder / "images", "--output", folder / "predictions.csv", "--overwrite"],
+        "audit": ["audit", project, "--output", folder / "audit.csv", "--overwrite"],
+        "search --class, after that pass": ["search", project, "--class", Project(project).classes[0]],
+    }
+    report_costs({name: [run(*command)] for name, command in commands.items()})
+
+
+def report_costs(costs):
+    """Also returns the median seconds."""
     print("| | Times | Median, s | Slowest, s | Memory, GB |\n|---|---|---|---|---|")
     medians = {}
     for name, own in costs.items():
         seconds, peaks = zip(*own)
         medians[name] = median(seconds)
         print(f"| {name} | {len(own)} | {medians[name]:.2f} | {max(seconds):.2f} | {max(peaks):.2f} |")
-    print(f"Adding and querying takes {medians[ADDING] / medians['query']:.2f} times as long as a plain query.")
+    return medians
 
 
 def measure_recall(folder):
@@ -143,10 +162,13 @@ if __name__ == "__main__":
     step = parser.add_mutually_exclusive_group(required=True)
     step.add_argument("--pictures", type=int, help="build a project of so many")
     step.add_argument("--measure", action="store_true", help="time the commands and the page")
+    step.add_argument("--passes", action="store_true", help="time the commands that score all pictures")
     step.add_argument("--recall", action="store_true", help="compare the neighbour index with the exact search")
     options = parser.parse_args()
     if options.measure:
         measure(options.file, options.folder)
+    elif options.passes:
+        measure_passes(options.folder)
     elif options.recall:
         measure_recall(options.folder)
     elif options.pictures < LOOSE + LABELS or options.folder.exists():
