@@ -29,7 +29,8 @@ from alkit.io.files import digest
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, PurePath, Enum, torch.dtype, re.Pattern)
 _GROWING = {"append", "extend", "add", "update", "setdefault", "insert", "pop", "clear"}
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_LIBRARY_PLACES = ("<frozen", sysconfig.get_path("stdlib"), torch.__file__.removesuffix("__init__.py"))
+"""Besides site-packages. A torch that was built from source, or installed with --target, lies elsewhere."""
 _WRITTEN_IN_PYTHON = 1 << 9  # Among a type's flags.
 
 
@@ -129,7 +130,7 @@ def _is_library(value: FunctionType | type | ModuleType) -> bool:
         return False
     else:
         file = getattr(sys.modules.get(name), "__file__", None) or "<frozen" * (name in sys.builtin_module_names)
-    return name.partition(".")[0] == "alkit" or "-packages" in file or file.startswith(("<frozen", _STANDARD_LIBRARY))
+    return name.partition(".")[0] == "alkit" or "-packages" in file or file.startswith(_LIBRARY_PLACES)
 
 
 def _state(value: Any) -> dict[str, Any]:
