@@ -6,6 +6,8 @@ import inspect
 import os
 from functools import cache
 
+NO_WAITING = "synchronous = OFF"
+
 
 def take():
     import torch
@@ -24,5 +26,6 @@ def take():
 
     ast.parse = parse_long_once
     # These guard against a power cut, which no test brings about.
-    os.fsync, connection.DURABLE = lambda file: None, ("synchronous = OFF",)
+    os.fsync = lambda file: None
+    connection.DURABLE += (NO_WAITING,)
     gc.freeze()  # Or each full collection walks through all of torch's objects, and a forked child copies them.

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import shortcuts
 import torch
 from helpers import OFFLINE, QUICK, TINY, Speck, answer_file, colour_folders, labels_of, rows
 from processes import finish, start
@@ -18,6 +19,7 @@ from processes import finish, start
 from alkit import AlkitError, Project, load_model
 from alkit.io import locks
 from alkit.io.files import sole_writer, write_text
+from alkit.labeling.database import connection
 
 
 @pytest.fixture
@@ -211,7 +213,12 @@ def test_a_locked_database_is_called_locked(alkit, project, monkeypatch):
         other.execute("BEGIN EXCLUSIVE")
         printed = alkit("status project", status=2)
     assert "Another program" in printed and "space" not in printed
-    with project.read() as db:
+
+
+def test_outside_the_tests_a_commit_waits_for_the_disk(project, monkeypatch):
+    monkeypatch.setattr(connection, "DURABLE", [own for own in connection.DURABLE if own != shortcuts.NO_WAITING])
+    with project.write() as db:
+        assert db.connection.execute("PRAGMA synchronous").fetchone() == (3,)  # EXTRA
         assert db.connection.execute("PRAGMA fullfsync").fetchone() == (1,)
 
 

@@ -129,6 +129,8 @@ def test_a_replayed_adam_gives_no_advice_against_capturable(monkeypatch):
     ours, plain = make_optimizer(layer, Schedule(), replayed=True), torch.optim.Adam(layer.parameters())
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
     monkeypatch.setattr(torch.accelerator, "current_stream", lambda: Mock(is_capturing=lambda: False))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)  # torch 2.11 asks these two instead.
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
     for optimizer in (ours, plain):
         optimizer.param_groups[0]["capturable"] = True  # As on CUDA.
     del plain._warned_capturable_if_run_uncaptured
